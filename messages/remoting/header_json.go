@@ -1,0 +1,247 @@
+package remoting
+
+import (
+	"encoding/binary"
+	"fmt"
+	"math/bits"
+	"unicode/utf16"
+	"unicode/utf8"
+)
+
+// jsonHeader scans a JSON header in place. Every default client sends one with each message, and a
+// general decoder costs more than all the rest of a send. The first fault ends the input.
+type jsonHeader struct {
+	text  []byte
+	at    int
+	frame *Frame
+	err   error
+}
+
+func (f *Frame) decodeJSONHeader(text []byte) error {
+	h := jsonHeader{text: text, frame: f}
+	for more := h.open('{', '}'); more; more = h.next('}') {
+		switch key := h.key(); string(key) {
+		case "code":
+			f.Code = h.int32()
+		case "opaque":
+			f.Opaque = h.int32()
+		case "flag":
+			f.Flag = h.int32()
+		case "version":
+			f.Version = h.int32()
+		case "language":
+			f.Language = languageNamed(h.scalar())
+		case "remark":
+			f.Remark = h.scalar()
+		case "extFields":
+			h.fields()
+		default:
+			h.skip(1)
+		}
+	}
+	if h.peek(); h.at < len(h.text) {
+		h.fail("the end")
+	}
+	return h.err
+}
+
+func (h *jsonHeader) fields() {
+	if h.peek() != '{' {
+		if h.scalar() != nil {
+			h.fail("an object")
+		}
+		return
+	}
+	for more := h.open('{', '}'); more; more = h.next('}') {
+		key := h.key()
+		if value := h.scalar(); value != nil {
+			if err := h.frame.addField(key, value); err != nil {
+				h.stop(err)
+			}
+		}
+	}
+}
+
+func (h *jsonHeader) skip(depth int) {
+	first := h.peek()
+	switch {
+	case first != '{' && first != '[':
+		h.scalar()
+	case depth >= MaxJSONDepth:
+		h.stop(fmt.Errorf("%w: the JSON header nests deeper than the limit of %d", ErrMalformed, MaxJSONDepth))
+	default:
+		last := first + 2 // '}' or ']'
+		for more := h.open(first, last); more; more = h.next(last) {
+			if first == '{' {
+				h.key()
+			}
+			h.skip(depth + 1)
+		}
+	}
+}
+
+func (h *jsonHeader) fail(wanted string) {
+	h.stop(fmt.Errorf("%w: expected %s at byte %d of the JSON header", ErrMalformed, wanted, h.at))
+}
+
+func (h *jsonHeader) stop(err error) {
+	if h.err == nil {
+		h.err = err
+	}
+	h.at = len(h.text)
+}
+
+// peek skips white space and returns the next byte, or 0 at the end.
+func (h *jsonHeader) peek() byte {
+	for ; h.at < len(h.text); h.at++ {
+		if c := h.text[h.at]; c > ' ' {
+			return c
+		}
+	}
+	return 0
+}
+
+func (h *jsonHeader) accept(c byte) bool {
+	if h.peek() != c {
+		return false
+	}
+	h.at++
+	return true
+}
+
+func (h *jsonHeader) expect(c byte) bool {
+	if h.accept(c) {
+		return true
+	}
+	h.fail("'" + string(c) + "'")
+	return false
+}
+
+// open enters an object or array, and next steps through it. Both tell whether a member follows.
+func (h *jsonHeader) open(first, last byte) bool { return h.expect(first) && !h.accept(last) }
+
+func (h *jsonHeader) next(last byte) bool { return !h.accept(last) && h.expect(',') }
+
+func (h *jsonHeader) key() []byte {
+	if !h.expect('"') {
+		return nil
+	}
+	key := h.restOfString()
+	h.expect(':')
+	return key
+}
+
+func (h *jsonHeader) int32() int32 {
+	n, ok := ParseInt(h.scalar())
+	if !ok || n != int64(int32(n)) {
+		h.fail("a 32-bit integer")
+	}
+	return int32(n)
+}
+
+// scalar returns a string's content, a number's or boolean's text, or nil for null.
+func (h *jsonHeader) scalar() []byte {
+	if h.accept('"') {
+		return h.restOfString()
+	}
+	start := h.at
+	for h.at < len(h.text) && isLiteralByte(h.text[h.at]) {
+		h.at++
+	}
+	literal := h.text[start:h.at]
+	if len(literal) == 0 {
+		h.fail("a value")
+	}
+	if string(literal) == "null" {
+		return nil
+	}
+	return literal
+}
+
+func isLiteralByte(c byte) bool {
+	return c-'0' <= 9 || c-'a' < 26 || c == '-' || c == '+' || c == '.' || c == 'E'
+}
+
+// restOfString reads up to the closing quote. Only a string with escapes is copied.
+func (h *jsonHeader) restOfString() []byte {
+	run := h.plainRun()
+	if h.at < len(h.text) && h.text[h.at] == '"' {
+		h.at++
+		return run
+	}
+	out := h.frame.unescaped
+	start := len(out)
+	for ; h.at < len(h.text); run = h.plainRun() {
+		out = append(out, run...)
+		if h.at++; h.text[h.at-1] == '"' {
+			h.frame.unescaped = out
+			return out[start:len(out):len(out)]
+		}
+		out = utf8.AppendRune(out, h.escape())
+	}
+	h.fail("a closing quote")
+	return nil
+}
+
+// plainRun advances to the next quote or backslash, eight bytes at a time.
+func (h *jsonHeader) plainRun() []byte {
+	const ones, highs = 0x0101010101010101, 0x8080808080808080
+	text, start := h.text, h.at
+	at := start
+	for ; at+8 <= len(text); at += 8 {
+		word := binary.LittleEndian.Uint64(text[at:])
+		quotes, slashes := word^(ones*'"'), word^(ones*'\\')
+		if found := ((quotes-ones)&^quotes | (slashes-ones)&^slashes) & highs; found != 0 {
+			h.at = at + bits.TrailingZeros64(found)/8
+			return text[start:h.at]
+		}
+	}
+	for at < len(text) && text[at] != '"' && text[at] != '\\' {
+		at++
+	}
+	h.at = at
+	return text[start:at]
+}
+
+var shortEscapes = [256]byte{'"': '"', '\\': '\\', '/': '/', 'b': '\b', 'f': '\f', 'n': '\n', 'r': '\r', 't': '\t'}
+
+// escape reads what follows a backslash.
+func (h *jsonHeader) escape() rune {
+	rest := h.text[h.at:]
+	if len(rest) > 0 && shortEscapes[rest[0]] != 0 {
+		h.at++
+		return rune(shortEscapes[rest[0]])
+	}
+	r, ok := codeUnit(rest)
+	if !ok {
+		h.fail("an escape")
+		return 0
+	}
+	h.at += 5
+	if utf16.IsSurrogate(r) && len(rest) > 5 && rest[5] == '\\' {
+		low, _ := codeUnit(rest[6:])
+		if pair := utf16.DecodeRune(r, low); pair != utf8.RuneError {
+			h.at += 6
+			return pair
+		}
+	}
+	return r
+}
+
+// codeUnit reads "uXXXX".
+func codeUnit(b []byte) (r rune, ok bool) {
+	if len(b) < 5 || b[0] != 'u' {
+		return 0, false
+	}
+	for _, c := range b[1:5] {
+		switch lower := c | 0x20; {
+		case c-'0' <= 9:
+			r = r<<4 | rune(c-'0')
+		case lower-'a' <= 5:
+			r = r<<4 | rune(lower-'a'+10)
+		default:
+			return 0, false
+		}
+	}
+	return r, true
+}
