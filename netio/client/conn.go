@@ -1,0 +1,154 @@
+// Package client speaks Remoting to name servers and brokers, Apogee's or RocketMQ's.
+//
+// A [Conn] and a [Cluster] are safe for concurrent use, and the frames that they return own their bytes.
+package client
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"sync"
+
+	"github.com/apogee-mq/apogee/messages/remoting"
+)
+
+// Conn is one connection, on which calls are pipelined. It ignores requests from the server.
+type Conn struct {
+	socket net.Conn
+	queued chan struct{}
+	done   chan struct{}
+	loops  sync.WaitGroup
+
+	mu      sync.Mutex
+	unsent  []byte
+	opaque  int32
+	waiting map[int32]chan *remoting.Frame
+	err     error
+}
+
+// Dial connects to a host:port.
+func Dial(ctx context.Context, addr string) (*Conn, error) {
+	socket, err := new(net.Dialer).DialContext(ctx, "tcp", addr)
+	if err != nil {
+		return nil, err
+	}
+	c := &Conn{
+		socket: socket, queued: make(chan struct{}, 1), done: make(chan struct{}),
+		waiting: map[int32]chan *remoting.Frame{},
+	}
+	c.loops.Go(func() { c.fail(c.readResponses()) })
+	c.loops.Go(func() { c.fail(c.writeRequests()) })
+	return c, nil
+}
+
+// Call sends a request and waits for its response. A refusal is not an error: see [remoting.Frame.Err].
+func (c *Conn) Call(ctx context.Context, request remoting.Command) (*remoting.Frame, error) {
+	response := make(chan *remoting.Frame, 1)
+	opaque, err := c.enqueue(request, response)
+	if err != nil {
+		return nil, err
+	}
+	select {
+	case frame := <-response:
+		return frame, nil
+	case <-c.done:
+		if len(response) > 0 {
+			return <-response, nil
+		}
+		return nil, c.err
+	case <-ctx.Done():
+		c.takeWaiter(opaque)
+		return nil, fmt.Errorf("waiting for %s to answer request %d: %w", c.socket.RemoteAddr(), request.Code, ctx.Err())
+	}
+}
+
+// Done is closed once the connection has failed or been closed.
+func (c *Conn) Done() <-chan struct{} { return c.done }
+
+// Close fails the calls that wait.
+func (c *Conn) Close() {
+	c.fail(net.ErrClosed)
+	c.loops.Wait()
+}
+
+func (c *Conn) enqueue(request remoting.Command, response chan *remoting.Frame) (opaque int32, err error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.err != nil {
+		return 0, c.err
+	}
+	c.opaque++
+	unsent := request.Append(c.unsent, remoting.Head{Opaque: c.opaque})
+	if size := len(unsent) - len(c.unsent); size > remoting.MaxFrameSize {
+		return 0, fmt.Errorf("a request of %d bytes is over the frame limit of %d", size, remoting.MaxFrameSize)
+	}
+	c.unsent, c.waiting[c.opaque] = unsent, response
+	select {
+	case c.queued <- struct{}{}:
+	default:
+	}
+	return c.opaque, nil
+}
+
+func (c *Conn) takeWaiter(opaque int32) chan *remoting.Frame {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	waiter := c.waiting[opaque]
+	delete(c.waiting, opaque)
+	return waiter
+}
+
+func (c *Conn) readResponses() error {
+	for frames := NewFrameReader(c.socket); ; {
+		frame, err := frames.Next()
+		if err != nil {
+			return err
+		}
+		if !frame.IsResponse() {
+			continue
+		}
+		if waiter := c.takeWaiter(frame.Opaque); waiter != nil {
+			waiter <- frame.Clone()
+		}
+	}
+}
+
+func (c *Conn) writeRequests() error {
+	const keptBufferSize = 1 << 20
+	var batch []byte
+	for {
+		select {
+		case <-c.queued:
+		case <-c.done:
+			return net.ErrClosed
+		}
+		c.mu.Lock()
+		batch, c.unsent = c.unsent, batch[:0]
+		c.mu.Unlock()
+		if _, err := c.socket.Write(batch); err != nil {
+			return err
+		}
+		if cap(batch) > keptBufferSize {
+			batch = nil
+		}
+	}
+}
+
+func (c *Conn) fail(cause error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.err == nil {
+		c.err = fmt.Errorf("the connection to %s ended: %w", c.socket.RemoteAddr(), cause)
+		close(c.done)
+		_ = c.socket.Close()
+	}
+}
+
+func (c *Conn) ended() bool {
+	select {
+	case <-c.done:
+		return true
+	default:
+		return false
+	}
+}
