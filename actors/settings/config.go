@@ -14,6 +14,7 @@ type Config struct {
 	NamesrvListenPort int
 	ListenPort        int        // the broker also listens two below it
 	BrokerIP1         netip.Addr // what routes and message ids tell clients to dial
+	BrokerHostName    string     // what BrokerIP1 was resolved from, if the user gave a name
 	NamesrvAddr       []string   // name servers to register with, besides the one in the process
 
 	// Identity.
