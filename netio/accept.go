@@ -1,0 +1,107 @@
+package netio
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/apogee-mq/apogee/messages/remoting"
+)
+
+const (
+	// acceptors per listener: each waits for a loop to take its socket, and a busy loop would pace a single one.
+	acceptors   = 8
+	acceptPause = 20 * time.Millisecond
+
+	// maxTurnedAway is how many connections over the limit may stay for one request, to be told the cause.
+	maxTurnedAway = 64
+)
+
+func bind(addr netip.AddrPort) (*net.TCPListener, error) {
+	network := "tcp"
+	if addr.Addr().Is4() {
+		network = "tcp4" // or 0.0.0.0 would take IPv6 too
+	}
+	listener, err := net.ListenTCP(network, net.TCPAddrFromAddrPort(addr))
+	if failure, ok := errors.AsType[*net.OpError](err); ok {
+		return nil, fmt.Errorf("listening on %s: %w", addr, failure.Err)
+	}
+	return listener, err
+}
+
+func addrPortOf(addr net.Addr) netip.AddrPort {
+	tcp := addr.(*net.TCPAddr).AddrPort()
+	return netip.AddrPortFrom(tcp.Addr().Unmap(), tcp.Port())
+}
+
+// accept hands sockets to the event loops. gnet's own acceptor would stop them all when descriptors run out.
+func (s *Server) accept(listener *net.TCPListener) {
+	for {
+		socket, err := listener.Accept()
+		if errors.Is(err, net.ErrClosed) {
+			return
+		}
+		if err == nil {
+			err = s.enroll(socket)
+		}
+		if err != nil {
+			s.faults.Warn().Err(err).Msg("a connection could not be accepted")
+			time.Sleep(acceptPause)
+		}
+	}
+}
+
+func (s *Server) enroll(socket net.Conn) error {
+	now := s.now()
+	c := &Conn{server: s, id: s.lastID.Add(1), remote: addrPortOf(socket.RemoteAddr()), attended: true, activeAt: now, readAt: now}
+	// gnet would put these strings, which package net shares, in its buffer pool.
+	socket.LocalAddr().(*net.TCPAddr).Zone, socket.RemoteAddr().(*net.TCPAddr).Zone = "", ""
+	_, err := s.loops.EnrollContext(socket, c)
+	return err
+}
+
+// enter lists a new connection, and tells whether it is to be served.
+func (s *Server) enter(c *Conn) bool {
+	if limit, short := descriptorsShort(c.socket.Fd()); short {
+		c.closeFor(fmt.Sprintf("the process is near its limit of %d open files (ulimit -n)", limit))
+		return false
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.served < s.cfg.MaxConnections {
+		s.served++
+		s.conns[c] = true
+		return true
+	}
+	c.ledger.refusal = remoting.Errorf(remoting.ServiceNotAvailable, "the server has reached maxConnections, which is %d", s.cfg.MaxConnections)
+	s.faults.Warn().Stringer("client", c.remote).Err(c.ledger.refusal).Msg("refusing a connection")
+	if len(s.conns)-s.served >= maxTurnedAway {
+		c.Close()
+		return false
+	}
+	c.patience = ShortPatience
+	s.conns[c] = false
+	return false
+}
+
+func (s *Server) leave(c *Conn) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.conns[c] {
+		s.served--
+	}
+	delete(s.conns, c)
+}
+
+// descriptorsShort relies on the kernel giving out the lowest free descriptor.
+func descriptorsShort(newest int) (limit uint64, short bool) {
+	var files unix.Rlimit
+	if unix.Getrlimit(unix.RLIMIT_NOFILE, &files) != nil {
+		return 0, false
+	}
+	return files.Cur, uint64(newest) >= files.Cur-min(SpareDescriptors, files.Cur/4)
+}

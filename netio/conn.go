@@ -1,0 +1,160 @@
+package netio
+
+import (
+	"context"
+	"fmt"
+	"net/netip"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/panjf2000/gnet/v2"
+
+	"github.com/apogee-mq/apogee/messages/remoting"
+)
+
+// Conn is a client's connection. Its methods are safe on any goroutine, also after it has closed.
+type Conn struct {
+	server *Server
+	socket gnet.Conn
+	id     uint64
+	remote netip.AddrPort
+	closed atomic.Bool // changes under mu
+
+	// Only the event loop touches these.
+	session Session // nil when the connection is over the limit, and stays only to be told so
+	ledger  ledger
+	inbox   inbox
+	writing [][]byte
+	vectors [][]byte
+
+	mu         sync.Mutex
+	attended   bool // the loop is at this connection, or has been called to it
+	held       charges
+	writtenOff bool // after a panic nobody knows which calls will still finish, so none counts
+	outbox     outbox
+	activeAt   time.Duration // on the server's clock
+	readAt     time.Duration
+	patience   time.Duration // how long the next read may take, or 0 if none is owed
+	opaque     int32
+	waiting    map[int32]chan *remoting.Frame
+}
+
+// ID is unique among the server's connections.
+func (c *Conn) ID() uint64 { return c.id }
+
+// RemoteAddr is the client's address.
+func (c *Conn) RemoteAddr() netip.AddrPort { return c.remote }
+
+// Closed tells whether the connection has closed, or is about to.
+func (c *Conn) Closed() bool { return c.closed.Load() }
+
+// Close ends the connection, after one attempt to write what is in its outbox.
+func (c *Conn) Close() {
+	c.mu.Lock()
+	c.markClosed()
+	c.unlockAndWake()
+}
+
+func (c *Conn) closeFor(fault string) {
+	if !c.Closed() {
+		c.server.faults.Warn().Stringer("client", c.remote).Str("cause", fault).Msg("closing a connection")
+		c.Close()
+	}
+}
+
+// markClosed frees the connection's share of the reply budget at once. The caller holds c.mu.
+func (c *Conn) markClosed() {
+	if c.closed.Load() {
+		return
+	}
+	c.addUnsent(-c.outbox.unsent)
+	c.closed.Store(true)
+	for _, waiter := range c.waiting {
+		close(waiter)
+	}
+	c.waiting = nil
+}
+
+// unlockAndWake releases c.mu and calls the loop to this connection, unless it is coming anyway.
+func (c *Conn) unlockAndWake() {
+	attended := c.attended
+	c.attended = true
+	c.mu.Unlock()
+	if !attended {
+		c.server.wake(c.socket)
+	}
+}
+
+func (c *Conn) wake() {
+	c.mu.Lock()
+	c.unlockAndWake()
+}
+
+// Finish queues a copy of encoded response frames, which may be none, and finishes these calls of the connection.
+func (c *Conn) Finish(frames []byte, calls ...Call) {
+	var done charges
+	for i := range calls {
+		done[calls[i].class] += int64(calls[i].charge)
+	}
+	c.post(frames, nil, done, 0)
+}
+
+// Notify sends the client a one-way request.
+func (c *Conn) Notify(request remoting.Command) {
+	if err := c.send(request, remoting.Head{Flag: remoting.FlagOneWay, Opaque: c.expect(nil)}); err != nil {
+		c.server.log.Error().Err(err).Stringer("client", c.remote).Int32("code", request.Code).Msg("a notice was not sent")
+	}
+}
+
+// Request sends the client a request and waits for its response. It must not be called on an event loop.
+func (c *Conn) Request(ctx context.Context, request remoting.Command) (*remoting.Frame, error) {
+	waiter := make(chan *remoting.Frame, 1)
+	opaque := c.expect(waiter)
+	defer c.takeWaiter(opaque)
+	if err := c.send(request, remoting.Head{Opaque: opaque}); err != nil {
+		return nil, err
+	}
+	select {
+	case response, ok := <-waiter:
+		if !ok {
+			return nil, fmt.Errorf("client %s disconnected before it answered request %d", c.remote, request.Code)
+		}
+		return response, nil
+	case <-ctx.Done():
+		return nil, fmt.Errorf("waiting for client %s to answer request %d: %w", c.remote, request.Code, ctx.Err())
+	}
+}
+
+func (c *Conn) send(request remoting.Command, head remoting.Head) error {
+	frame, err := encode(request, head)
+	if err == nil {
+		c.post(nil, frame, charges{}, 0)
+	}
+	return err
+}
+
+// expect numbers a request to the client. The waiter, if there is one, gets the response or is closed.
+func (c *Conn) expect(waiter chan *remoting.Frame) int32 {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.opaque++
+	switch {
+	case waiter == nil:
+	case c.Closed():
+		close(waiter)
+	case c.waiting == nil:
+		c.waiting = map[int32]chan *remoting.Frame{c.opaque: waiter}
+	default:
+		c.waiting[c.opaque] = waiter
+	}
+	return c.opaque
+}
+
+func (c *Conn) takeWaiter(opaque int32) chan *remoting.Frame {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	waiter := c.waiting[opaque]
+	delete(c.waiting, opaque)
+	return waiter
+}
