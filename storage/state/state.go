@@ -1,0 +1,150 @@
+// Package state holds the tables that the commit log's entries build: topics, queues, groups and offsets.
+//
+// Tables change only in [State.Apply], which reads no clock and no setting, so a broker gets the same tables
+// live and in recovery. One goroutine applies; any number read.
+package state
+
+import (
+	"fmt"
+	"sync"
+
+	"github.com/apogee-mq/apogee/messages/entry"
+	"github.com/apogee-mq/apogee/messages/varint"
+	"github.com/apogee-mq/apogee/storage/commitlog"
+)
+
+// table is one part of the state. Its exported methods take the state's lock to read; these do not.
+type table interface {
+	// kinds are the entries that apply is given.
+	kinds() []entry.Kind
+	apply(entry.Stored) error
+	save(*varint.Writer)
+	// restore reads what save wrote. The caller checks the reader's error.
+	restore(*varint.Reader) error
+}
+
+// State is all the tables.
+type State struct {
+	Topics  *Topics
+	Groups  *Groups
+	Offsets *Offsets
+
+	mu     sync.RWMutex
+	tables []namedTable
+	byKind [entry.KindLimit][]table
+}
+
+type namedTable struct {
+	name string
+	table
+}
+
+// New is the state of an empty log.
+func New() *State {
+	s := &State{}
+	s.Topics = add(s, "topics", newTopics(s))
+	s.Groups = add(s, "groups", newGroups(s))
+	s.Offsets = add(s, "offsets", newOffsets(s))
+	return s
+}
+
+// add names a table's section of the snapshot. Tables see an entry in the order in which they were added.
+func add[T table](s *State, name string, t T) T {
+	s.tables = append(s.tables, namedTable{name, t})
+	for _, kind := range t.kinds() {
+		s.byKind[kind] = append(s.byKind[kind], t)
+	}
+	return t
+}
+
+// Changes sums up a batch.
+type Changes struct {
+	Kinds  entry.KindSet
+	Topics []string // that got messages, or were changed or deleted; valid until the next batch
+}
+
+// Apply changes the tables by the next batch of the log.
+func (s *State) Apply(b *commitlog.Batch) (Changes, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	var kinds entry.KindSet
+	s.Topics.beginBatch()
+	for e := range b.Entries() {
+		kind := e.Kind()
+		if kind != entry.Void && (kind >= entry.KindLimit || s.byKind[kind] == nil) {
+			return Changes{}, fmt.Errorf("the entry at log position %d is of kind %d, which this version does not know", e.Position, kind)
+		}
+		kinds = kinds.With(kind)
+		for _, t := range s.byKind[kind] {
+			if err := t.apply(e); err != nil {
+				return Changes{}, fmt.Errorf("applying the entry at log position %d: %w", e.Position, err)
+			}
+		}
+	}
+	return Changes{Kinds: kinds, Topics: s.Topics.changed}, nil
+}
+
+// Save writes every table.
+func (s *State) Save(w *varint.Writer) {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	var section varint.Writer
+	for _, t := range s.tables {
+		section = section[:0]
+		t.save(&section)
+		w.String(t.name)
+		w.Bytes(section)
+	}
+}
+
+// Restore reads what [State.Save] wrote. A table that it lacks starts empty.
+func Restore(r *varint.Reader) (*State, error) {
+	s, sections := New(), map[string][]byte{}
+	for r.More() {
+		name := r.Text()
+		sections[name] = r.Bytes()
+	}
+	for _, t := range s.tables {
+		data, ok := sections[t.name]
+		if !ok {
+			continue
+		}
+		delete(sections, t.name)
+		section := varint.NewReader(data)
+		err := t.restore(section)
+		if err == nil {
+			err = section.Err()
+		}
+		if err != nil {
+			return nil, fmt.Errorf("table %s: %w", t.name, err)
+		}
+	}
+	for name := range sections {
+		return nil, fmt.Errorf("it has a table %q, which this version does not know", name)
+	}
+	return s, r.Err()
+}
+
+func saveStrings(w *varint.Writer, m map[string]string) {
+	w.Len(len(m))
+	for key, value := range m {
+		w.String(key)
+		w.String(value)
+	}
+}
+
+func restoreStrings(r *varint.Reader) map[string]string {
+	m := map[string]string{}
+	for range r.Len() {
+		key := r.Text()
+		m[key] = r.Text()
+	}
+	return m
+}
+
+func boolInt(b bool) int64 {
+	if b {
+		return 1
+	}
+	return 0
+}
