@@ -31,7 +31,7 @@ func limitKeys() Section {
 		},
 		{
 			Name: "maxInFlightBytes", Default: "96MiB", Commands: everyCommand,
-			Doc:   "Memory for requests and replies in progress. Past it, clients are told that the broker is busy",
+			Doc:   "Memory for sends in progress; past it, clients are told that the broker is busy. The budgets of other requests scale with it",
 			Value: size(func(c *Config) *int64 { return &c.MaxInFlightBytes }, humanize.MiByte, humanize.TiByte),
 		},
 		{

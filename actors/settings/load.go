@@ -119,12 +119,12 @@ func (l *loader) reportUnknown(name string, e entry) {
 }
 
 // misspeltGuard finds the likes of aclEnabled, whose writer believes the broker protected.
-func (l *loader) misspeltGuard(name string) (nearest Key, found bool) {
-	const slips = 1
+func (l *loader) misspeltGuard(name string) (Key, bool) {
+	const slips = 2
 	name = fold(name)
-	for folded, key := range l.catalog.keys {
-		if key.IsGuard() && key.Switch && max(len(name)-len(folded), len(folded)-len(name)) <= slips &&
-			levenshtein.ComputeDistance(name, folded) <= slips {
+	for _, key := range l.catalog.switchGuards {
+		proper := fold(key.Name)
+		if len(name) <= len(proper)+slips && levenshtein.ComputeDistance(name, proper) <= slips {
 			return key, true
 		}
 	}

@@ -61,6 +61,8 @@ func Printed(command Command) []Key {
 type Catalog struct {
 	keys  map[string]Key    // by folded name and alias
 	names map[string]string // those, and the keys without effect, as they are spelt
+
+	switchGuards []Key
 }
 
 // NewCatalog indexes the keys as the command reads them.
@@ -70,6 +72,9 @@ func NewCatalog(command Command) Catalog {
 		c.names[fold(name)] = name
 	}
 	for key := range Keys() {
+		if key.IsGuard() && key.Switch {
+			c.switchGuards = append(c.switchGuards, key)
+		}
 		for _, name := range []string{key.Name, key.Alias} {
 			if name != "" {
 				c.keys[fold(name)], c.names[fold(name)] = key.in(command), name
@@ -90,6 +95,9 @@ func (c Catalog) Spelling(name string) (string, bool) {
 	proper, found := c.names[fold(name)]
 	return proper, found
 }
+
+// Names lists every accepted key, in no order.
+func (c Catalog) Names() iter.Seq[string] { return maps.Values(c.names) }
 
 // Nearest returns the accepted key that is most like name.
 func (c Catalog) Nearest(name string) string {
