@@ -1,0 +1,20 @@
+package main
+
+import "github.com/spf13/cobra"
+
+func newRootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "apogee",
+		Short: "A message broker for RocketMQ's clients and tools",
+		Example: `  apogee serve     # a name server on 127.0.0.1:9876 and a broker, in one process
+  apogee actors    # what runs inside it`,
+		Version:       version(),
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.AddCommand(
+		newActorsCommand(),
+		newVersionCommand(),
+	)
+	return root
+}
