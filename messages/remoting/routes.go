@@ -1,6 +1,9 @@
 package remoting
 
-import "regexp"
+import (
+	"encoding/json"
+	"regexp"
+)
 
 // MasterID is the broker id of a group's master.
 const MasterID = 0
@@ -62,17 +65,14 @@ type KVTable struct {
 	Table map[string]string `json:"table"`
 }
 
-// BrokerRegistration is the body of [RegisterBroker].
-type BrokerRegistration struct {
-	Topics        TopicConfigs `json:"topicConfigSerializeWrapper"`
-	FilterServers []string     `json:"filterServerList"`
-}
-
 // stringOrBareKey matches whole strings too, so that nothing inside one is taken for a key.
 var stringOrBareKey = regexp.MustCompile(`"(?:[^"\\]|\\.)*"|[{,]-?\d+:`)
 
 // QuoteIntegerKeys turns Java's {0:"x"} into JSON.
 func QuoteIntegerKeys(body []byte) []byte {
+	if json.Valid(body) { // far quicker than the pattern
+		return body
+	}
 	return stringOrBareKey.ReplaceAllFunc(body, func(match []byte) []byte {
 		if match[0] == '"' {
 			return match
@@ -80,3 +80,9 @@ func QuoteIntegerKeys(body []byte) []byte {
 		return append(append([]byte{match[0], '"'}, match[1:len(match)-1]...), '"', ':')
 	})
 }
+
+// quotedBrokerID cannot match within a string, where a quote is escaped.
+var quotedBrokerID = regexp.MustCompile(`([{,])"(\d+)":"`)
+
+// UnquoteBrokerIDs turns an encoded [TopicRoute] into the form that clients before 4.9.4 are sent.
+func UnquoteBrokerIDs(route []byte) []byte { return quotedBrokerID.ReplaceAll(route, []byte(`$1$2:"`)) }

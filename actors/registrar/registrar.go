@@ -1,0 +1,108 @@
+// Package registrar keeps a broker's routes on every name server, Apogee's or RocketMQ's.
+//
+// Name servers know nothing of each other, so each is served by itself, in rounds: the changes that come
+// during one round go out together in the next. One that fails gets a full registration when it is back.
+package registrar
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/asynkron/protoactor-go/actor"
+	"github.com/rs/zerolog"
+
+	"github.com/apogee-mq/apogee/actors/supervise"
+	"github.com/apogee-mq/apogee/messages/remoting"
+)
+
+// Timings.
+const (
+	// DefaultHeartbeat is a quarter of the time for which a name server keeps a silent broker.
+	DefaultHeartbeat = 30 * time.Second
+	// Patience, with PatiencePerTopic for each topic in a round, is how long callers wait for a name server.
+	// After that nobody waits for it until it has answered.
+	Patience         = time.Second
+	PatiencePerTopic = 50 * time.Microsecond
+	// CallTimeout is when a silent name server's connection is given up.
+	CallTimeout = 15 * time.Second
+	// MaxRetryPause is the longest wait between attempts to reach a name server.
+	MaxRetryPause = time.Second
+)
+
+// Config is the broker to register, and where.
+type Config struct {
+	Cluster, BrokerName, BrokerAddr string
+	BrokerID                        int64
+	NameServers                     []string
+	// Topics returns all of the broker's topics, and name servers drop any that it leaves out. It is
+	// called on any goroutine, and must show a change before that is announced or withdrawn.
+	Topics    func() []remoting.TopicConfig
+	Heartbeat time.Duration // 0 for the default
+	Log       zerolog.Logger
+}
+
+// Registrar is safe for concurrent use. Its methods return once every name server that answers knows.
+type Registrar struct {
+	actor     *supervise.Ref
+	closeOnce func()
+}
+
+// Start spawns the actor. Nothing is sent until the first change or [Registrar.Register].
+func Start(tree *supervise.Tree, cfg Config) *Registrar {
+	if cfg.Heartbeat == 0 {
+		cfg.Heartbeat = DefaultHeartbeat
+	}
+	ctx, cancel := context.WithCancel(context.Background())
+	s := &scheduler{ctx: ctx, cfg: cfg}
+	for _, addr := range slices.Compact(slices.Sorted(slices.Values(cfg.NameServers))) {
+		s.links = append(s.links, &link{server: &nameServer{cfg: &s.cfg, addr: addr}})
+	}
+	r := &Registrar{actor: tree.Spawn("registrar", func(self *supervise.Ref) actor.Actor {
+		s.self = self
+		return s
+	})}
+	r.closeOnce = sync.OnceFunc(func() {
+		r.actor.Stop()
+		cancel()
+		s.workers.Wait()
+		for _, l := range s.links {
+			s.workers.Go(func() { l.server.leave(!l.hung) })
+		}
+		s.workers.Wait()
+	})
+	return r
+}
+
+// Register sends all the topics.
+func (r *Registrar) Register() { r.submit(work{full: true}) }
+
+// Announce sends topics that are new or have changed.
+func (r *Registrar) Announce(topics ...remoting.TopicConfig) {
+	changes := make(map[string]*remoting.TopicConfig, len(topics))
+	for _, topic := range topics {
+		changes[topic.Name] = &topic
+	}
+	r.submit(work{changes: changes})
+}
+
+// Withdraw removes this broker from topics' routes.
+func (r *Registrar) Withdraw(names ...string) {
+	changes := make(map[string]*remoting.TopicConfig, len(names))
+	for _, name := range names {
+		changes[name] = nil
+	}
+	r.submit(work{changes: changes})
+}
+
+// Close unregisters the broker.
+func (r *Registrar) Close() { r.closeOnce() }
+
+func (r *Registrar) submit(w work) {
+	if w.full || len(w.changes) > 0 {
+		m := &request{work: w, done: make(chan struct{})}
+		r.actor.Send(m)
+		<-m.done
+	}
+}
