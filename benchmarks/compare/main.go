@@ -1,0 +1,123 @@
+//go:build linux
+
+// Command compare runs the same scenarios against Apogee and RocketMQ, one server at a time, and
+// prints medians and ratios. It needs Linux, Java and Maven; docs/benchmarks.md has the method.
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"os/signal"
+	"path/filepath"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/apogee-mq/apogee/benchmarks/launch"
+)
+
+type options struct {
+	rows     []string
+	rounds   int
+	duration time.Duration
+	heap     string
+	dir      string
+	json     bool
+	workDir  string // set once the command has moved into its own network namespace
+}
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	err := newCommand().ExecuteContext(ctx)
+	stop()
+	if err != nil {
+		if !errors.Is(err, errReported) {
+			fmt.Fprintln(os.Stderr, "compare:", err)
+		}
+		os.Exit(1)
+	}
+}
+
+func newCommand() *cobra.Command {
+	var o options
+	help := "Compare Apogee with RocketMQ " + rocketMQVersion + ".\n\nRows:"
+	for _, r := range allRows() {
+		help += fmt.Sprintf("\n  %-14s %s", r.name, r.title)
+	}
+	cmd := &cobra.Command{
+		Use: "compare", Long: help, Args: cobra.NoArgs, SilenceUsage: true, SilenceErrors: true,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			rows, err := chooseRows(o.rows)
+			switch {
+			case err != nil:
+				return err
+			case o.rounds < 1 || o.duration <= 0:
+				return errors.New("rounds and duration must be above zero")
+			case o.workDir == "":
+				return o.prepareAndIsolate(cmd.Context())
+			}
+			return o.compare(cmd.Context(), rows)
+		},
+	}
+	f := cmd.Flags()
+	f.StringSliceVar(&o.rows, "rows", nil, "the rows to measure (default all)")
+	f.IntVar(&o.rounds, "rounds", 3, "measurements behind each median")
+	f.DurationVar(&o.duration, "duration", 3*time.Second, "how long each measurement sends")
+	f.StringVar(&o.heap, "heap", "8g", "the RocketMQ broker's heap")
+	f.StringVar(&o.dir, "dir", launch.TempDir(), "where the stores go")
+	f.BoolVar(&o.json, "json", false, "print JSON, with every round's figure")
+	f.StringVar(&o.workDir, workDirFlag, "", "")
+	f.Lookup(workDirFlag).Hidden = true
+	return cmd
+}
+
+// prepareAndIsolate does all that needs a network, and then runs the comparison without one.
+func (o *options) prepareAndIsolate(ctx context.Context) (err error) {
+	if err := fetchRocketMQ(ctx); err != nil {
+		return err
+	}
+	dir, err := filepath.Abs(o.dir)
+	if err != nil {
+		return err
+	}
+	if o.workDir, err = os.MkdirTemp(dir, "apogee-compare-"); err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, os.RemoveAll(o.workDir)) }()
+	progress("building Apogee")
+	build := exec.CommandContext(ctx, "go", "build", "-o", o.apogeeBinary(), "github.com/apogee-mq/apogee/cmd/apogee")
+	build.Env = append(os.Environ(), "CGO_ENABLED=0")
+	if output, err := build.CombinedOutput(); err != nil {
+		return fmt.Errorf("building Apogee: %w\n%s", err, output)
+	}
+	return runIsolated(ctx, append(os.Args[1:], "--"+workDirFlag, o.workDir))
+}
+
+func (o *options) apogeeBinary() string { return filepath.Join(o.workDir, "apogee") }
+
+func (o *options) compare(ctx context.Context, rows []row) error {
+	if err := raiseLoopback(); err != nil {
+		return err
+	}
+	report, err := o.measureAll(ctx, rows)
+	if err != nil {
+		return err
+	}
+	if o.json {
+		encoder := json.NewEncoder(os.Stdout)
+		encoder.SetIndent("", "  ")
+		err = encoder.Encode(report)
+	} else {
+		report.printMarkdown(os.Stdout)
+	}
+	return errors.Join(err, report.failures())
+}
+
+func progress(format string, args ...any) {
+	fmt.Fprintln(os.Stderr, time.Now().Format(time.TimeOnly), fmt.Sprintf(format, args...))
+}

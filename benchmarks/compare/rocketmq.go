@@ -1,0 +1,101 @@
+//go:build linux
+
+package main
+
+import (
+	"context"
+	_ "embed"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/apogee-mq/apogee/benchmarks/launch"
+)
+
+const (
+	rocketMQVersion    = "5.5.1"
+	rocketMQNameServer = "127.0.0.1:9876"
+)
+
+//go:embed pom.xml
+var pom []byte
+
+func rocketMQHome() (string, error) {
+	cache, err := os.UserCacheDir()
+	return filepath.Join(cache, "apogee", "rocketmq-"+rocketMQVersion), err
+}
+
+// fetchRocketMQ fills the cache. The jars get their final name only once they are all there.
+func fetchRocketMQ(ctx context.Context) error {
+	if _, err := exec.LookPath("java"); err != nil {
+		return fmt.Errorf("running RocketMQ needs Java: %w", err)
+	}
+	home, err := rocketMQHome()
+	if err != nil {
+		return err
+	}
+	jars, partial, project := filepath.Join(home, "lib"), filepath.Join(home, "lib.partial"), filepath.Join(home, "pom.xml")
+	if _, err := os.Stat(jars); err == nil {
+		return nil
+	}
+	progress("fetching RocketMQ %s into %s", rocketMQVersion, home)
+	if err := errors.Join(os.RemoveAll(partial), os.MkdirAll(home, 0o755), os.WriteFile(project, pom, 0o644)); err != nil {
+		return err
+	}
+	maven := exec.CommandContext(ctx, "mvn", "--batch-mode", "--quiet", "--file", project, "dependency:copy-dependencies", "-DoutputDirectory="+partial)
+	if output, err := maven.CombinedOutput(); err != nil {
+		return fmt.Errorf("fetching RocketMQ with Maven: %w\n%s", err, output)
+	}
+	return os.Rename(partial, jars)
+}
+
+// startRocketMQ starts a name server and then a broker. Only the broker's time and cost are counted.
+func (o *options) startRocketMQ(ctx context.Context, dir string, flush flushMode) (*server, error) {
+	nameServer, err := startJava(dir, "namesrv.NamesrvStartup", "512m", "bindAddress=127.0.0.1")
+	if err != nil {
+		return nil, err
+	}
+	err = await(ctx, nameServer, func(ctx context.Context) error {
+		conn, err := new(net.Dialer).DialContext(ctx, "tcp", rocketMQNameServer)
+		if err != nil {
+			return err
+		}
+		return conn.Close()
+	})
+	s := &server{nameServer: rocketMQNameServer, started: time.Now(), helper: nameServer}
+	if err == nil {
+		s.process, err = startJava(dir, "broker.BrokerStartup", o.heap,
+			"brokerName=broker-a", "bindAddress=127.0.0.1", "brokerIP1=127.0.0.1", "brokerIP2=127.0.0.1", "namesrvAddr="+rocketMQNameServer,
+			"flushDiskType="+string(flush), "enablePropertyFilter=true")
+	}
+	if err != nil {
+		nameServer.Kill()
+		return nil, err
+	}
+	return s, nil
+}
+
+// startJava uses the heap flags of RocketMQ's start scripts, except AlwaysPreTouch: that would charge
+// the whole heap to its start and to its idle memory.
+func startJava(dir, class, heap string, settings ...string) (*launch.Process, error) {
+	home, err := rocketMQHome()
+	if err != nil {
+		return nil, err
+	}
+	conf := filepath.Join(dir, class+".conf")
+	if err := os.WriteFile(conf, []byte(strings.Join(settings, "\n")+"\n"), 0o644); err != nil {
+		return nil, err
+	}
+	java := exec.Command("java", "-server", "-Xms"+heap, "-Xmx"+heap, "-XX:MaxDirectMemorySize=15g",
+		"-XX:+UseG1GC", "-XX:G1HeapRegionSize=16m", "-XX:G1ReservePercent=25", "-XX:InitiatingHeapOccupancyPercent=30", "-XX:SoftRefLRUPolicyMSPerMB=0",
+		"--add-opens=java.base/java.nio=ALL-UNNAMED", "--add-opens=java.base/sun.nio.ch=ALL-UNNAMED", "--add-opens=java.base/jdk.internal.ref=ALL-UNNAMED",
+		"-Duser.home="+dir, // its store and logs go there
+		"-cp", filepath.Join(home, "lib", "*"), "org.apache.rocketmq."+class, "-c", conf)
+	java.Env = append(os.Environ(), "ROCKETMQ_HOME="+home, "NAMESRV_ADDR="+rocketMQNameServer)
+	return launch.Run(java)
+}

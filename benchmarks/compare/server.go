@@ -1,0 +1,130 @@
+//go:build linux
+
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strconv"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/apogee-mq/apogee/benchmarks/launch"
+	"github.com/apogee-mq/apogee/messages/remoting"
+	"github.com/apogee-mq/apogee/netio/client"
+)
+
+type flushMode string
+
+const (
+	syncFlush  flushMode = "SYNC_FLUSH"
+	asyncFlush flushMode = "ASYNC_FLUSH"
+)
+
+func (f flushMode) String() string {
+	if f == syncFlush {
+		return "sync"
+	}
+	return "async"
+}
+
+// server is a running Apogee or RocketMQ.
+type server struct {
+	process    *launch.Process
+	helper     *launch.Process // RocketMQ's name server
+	nameServer string
+	started    time.Time
+	startUp    time.Duration // until the first send was accepted
+}
+
+type starter func(ctx context.Context, dir string) (*server, error)
+
+func (o *options) startApogee(ctx context.Context, dir string) (*server, error) {
+	started := time.Now()
+	daemon, err := launch.Start(ctx, launch.Options{Binary: o.apogeeBinary(), Store: dir})
+	if err != nil {
+		return nil, err
+	}
+	return &server{process: daemon.Process, nameServer: daemon.Namesrv, started: started}, nil
+}
+
+// withServer runs a server on a new store for the length of use, and then deletes the store.
+func (o *options) withServer(ctx context.Context, start starter, use func(*server) error) (err error) {
+	dir, err := os.MkdirTemp(o.workDir, "store-")
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
+	if err := o.settleDisk(); err != nil {
+		return err
+	}
+	s, err := start(ctx, dir)
+	if err != nil {
+		return err
+	}
+	if s.helper != nil {
+		defer s.helper.Kill()
+	}
+	defer s.process.Kill()
+	cluster := client.NewCluster([]string{s.nameServer})
+	defer cluster.Close()
+	if err := await(ctx, s.process, func(ctx context.Context) error { return firstSend(ctx, cluster) }); err != nil {
+		return err
+	}
+	s.startUp = time.Since(s.started)
+	return use(s)
+}
+
+// settleDisk keeps one measurement from paying for the writes and deletions of the last.
+func (o *options) settleDisk() error {
+	dir, err := os.Open(o.workDir)
+	if err != nil {
+		return err
+	}
+	defer dir.Close()
+	return unix.Syncfs(int(dir.Fd()))
+}
+
+// await repeats try until it succeeds, for as long as the process may still be starting.
+func await(ctx context.Context, process *launch.Process, try func(context.Context) error) error {
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Minute)
+	defer cancel()
+	for start := time.Now(); ; {
+		err := try(ctx)
+		if err == nil {
+			return nil
+		}
+		select {
+		case <-time.After(time.Since(start) / 100): // exact to 1%, without taking CPU from a slow start
+		case <-process.Exited():
+			return fmt.Errorf("the server ended before it was ready:\n%s", process.Logs())
+		case <-ctx.Done():
+			return fmt.Errorf("waiting for the server: %w", errors.Join(context.Cause(ctx), err))
+		}
+	}
+}
+
+// firstSend does what a new producer does: it sends to a new topic by way of the template's route.
+func firstSend(ctx context.Context, cluster *client.Cluster) error {
+	route, err := cluster.Route(ctx, remoting.TemplateTopic)
+	if err != nil {
+		return err
+	}
+	if len(route.Brokers) == 0 {
+		return errors.New("the route has no broker")
+	}
+	response, err := cluster.Call(ctx, route.Brokers[0].Addrs[remoting.MasterID], remoting.Command{
+		Code: remoting.SendMessageV2, Body: []byte("first"),
+		Fields: map[string]string{
+			"a": "compare", "b": "first", "c": remoting.TemplateTopic, "d": "4", "e": "0", "f": "0",
+			"g": strconv.FormatInt(time.Now().UnixMilli(), 10), "h": "0", "i": "WAIT\x01true",
+		},
+	})
+	if err != nil {
+		return err
+	}
+	return response.Err()
+}
