@@ -176,6 +176,9 @@ func (s *Store) Sync() error { return s.log.Sync() }
 // Synced is the position up to which the log is on disk.
 func (s *Store) Synced() int64 { return s.log.Synced() }
 
+// Unsynced tells whether anything written is not on disk yet.
+func (s *Store) Unsynced() bool { return s.log.End() > s.log.Synced() }
+
 // Extent is the stretch of the log that readers can see.
 func (s *Store) Extent() (start, end int64) { return s.log.Start(), s.visible.Load() }
 

@@ -60,7 +60,7 @@ func add[T table](s *State, name string, t T) T {
 // Changes sums up a batch.
 type Changes struct {
 	Kinds  entry.KindSet
-	Topics []string // that got messages, or were changed or deleted; valid until the next batch
+	Topics []TopicChange // valid until the next batch
 }
 
 // Apply changes the tables by the next batch of the log.
@@ -68,7 +68,7 @@ func (s *State) Apply(b *commitlog.Batch) (Changes, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	var kinds entry.KindSet
-	s.Topics.beginBatch()
+	s.Topics.beginBatch(b.Position)
 	for e := range b.Entries() {
 		kind := e.Kind()
 		if kind != entry.Void && (kind >= entry.KindLimit || s.byKind[kind] == nil) {

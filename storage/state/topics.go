@@ -1,6 +1,8 @@
 package state
 
 import (
+	"slices"
+
 	"github.com/apogee-mq/apogee/messages/entry"
 	"github.com/apogee-mq/apogee/messages/remoting"
 	"github.com/apogee-mq/apogee/messages/varint"
@@ -20,6 +22,14 @@ type Queue struct {
 	Min, MinPosition int64
 }
 
+// TopicChange is what one batch did to a topic.
+type TopicChange struct {
+	Name      string
+	ID        uint32
+	Queues    []int32 // that got messages
+	Redefined bool    // it was made, changed or deleted
+}
+
 // AppendPutTopic encodes an entry that makes a topic, or, if replace is set, changes one that exists.
 func AppendPutTopic(dst []byte, config remoting.TopicConfig, replace bool) []byte {
 	var w varint.Writer
@@ -36,7 +46,7 @@ func AppendDeleteTopic(dst []byte, topicID uint32) []byte {
 type topicRow struct {
 	topic     *Topic
 	queues    []Queue // up to the last that has had a message
-	changedIn uint64
+	changedAt int     // its place in the batch's changes, if it is there
 }
 
 // Topics is the table of topics and their queues.
@@ -47,8 +57,8 @@ type Topics struct {
 	lastID     uint32
 	queueCount int
 
-	batch   uint64
-	changed []string
+	batchAt int64
+	changed []TopicChange
 }
 
 func newTopics(s *State) *Topics {
@@ -120,16 +130,18 @@ func (t *Topics) queue(topicID uint32, queueID int32) *Queue {
 	return nil
 }
 
-func (t *Topics) beginBatch() {
-	t.batch++
-	t.changed = t.changed[:0]
+func (t *Topics) beginBatch(position int64) {
+	t.batchAt, t.changed = position, t.changed[:0]
 }
 
-func (t *Topics) noteChange(row *topicRow) {
-	if row.changedIn != t.batch {
-		row.changedIn = t.batch
-		t.changed = append(t.changed, row.topic.Name)
+func (t *Topics) noteChange(row *topicRow) *TopicChange {
+	if row.changedAt >= len(t.changed) || t.changed[row.changedAt].ID != row.topic.ID {
+		row.changedAt = len(t.changed)
+		t.changed = slices.Grow(t.changed, 1)[:row.changedAt+1]
+		change := &t.changed[row.changedAt]
+		*change = TopicChange{Name: row.topic.Name, ID: row.topic.ID, Queues: change.Queues[:0]}
 	}
+	return &t.changed[row.changedAt]
 }
 
 func (t *Topics) kinds() []entry.Kind {
@@ -149,8 +161,9 @@ func (t *Topics) apply(e entry.Stored) error {
 	if row == nil {
 		return nil // it raced with the topic's deletion
 	}
-	t.noteChange(row)
+	change := t.noteChange(row)
 	if e.Kind() == entry.DeleteTopic {
+		change.Redefined = true
 		delete(t.byID, row.topic.ID)
 		delete(t.byName, row.topic.Name)
 		t.queueCount -= int(row.topic.Queues())
@@ -163,6 +176,9 @@ func (t *Topics) apply(e entry.Stored) error {
 	q := &row.queues[message.QueueID()]
 	if q.Next == 0 {
 		q.MinPosition = e.Position
+	}
+	if q.LastPosition <= t.batchAt {
+		change.Queues = append(change.Queues, message.QueueID())
 	}
 	q.Next, q.LastPosition = message.QueueOffset()+1, e.Position
 	return nil
@@ -178,7 +194,7 @@ func (t *Topics) put(config remoting.TopicConfig, replace bool) {
 		t.queueCount += int(config.Queues() - row.topic.Queues())
 		row.topic = &Topic{config, row.topic.ID}
 	}
-	t.noteChange(row)
+	t.noteChange(row).Redefined = true
 }
 
 func (t *Topics) insert(topic *Topic) *topicRow {

@@ -1,0 +1,154 @@
+// Package daemon starts and stops a name server, a broker, or both, under one supervision tree.
+//
+// It keeps no global state, so one process may run several.
+package daemon
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/netip"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/apogee-mq/apogee/actors/registry"
+	"github.com/apogee-mq/apogee/actors/settings"
+	"github.com/apogee-mq/apogee/actors/supervise"
+	"github.com/apogee-mq/apogee/netio"
+	"github.com/apogee-mq/apogee/storage"
+	"github.com/apogee-mq/apogee/storage/disk"
+)
+
+// drainTimeout bounds the wait for requests in flight, and for clients to read their replies.
+const drainTimeout = 5 * time.Second
+
+// Role is what a daemon runs.
+type Role int
+
+// The roles.
+const (
+	Combined Role = iota
+	NameServerOnly
+	BrokerOnly
+)
+
+// Option changes how a daemon starts, for tests.
+type Option func(*Daemon)
+
+// WithStore lets a test change the store's options, such as its file system.
+func WithStore(change func(*storage.Options)) Option { return func(d *Daemon) { change(&d.store) } }
+
+// Daemon is a running server.
+type Daemon struct {
+	cfg   settings.Config
+	log   zerolog.Logger
+	tree  *supervise.Tree
+	store storage.Options
+
+	namesrvAddr, brokerAddr netip.AddrPort
+	failed                  <-chan error
+	closers                 []func() error
+	close                   func() error
+}
+
+// Start returns once the daemon accepts requests and its topics are routable.
+func Start(cfg settings.Config, role Role, log zerolog.Logger, options ...Option) (*Daemon, error) {
+	const checkpointBytes = 128 << 20
+	d := &Daemon{cfg: cfg, log: log, tree: supervise.NewTree(log), store: storage.Options{
+		FS: disk.OS{}, Dir: cfg.StorePathRootDir, SegmentSize: cfg.MappedFileSizeCommitLog,
+		ReserveSize: cfg.DiskReserve, CheckpointBytes: checkpointBytes, Logger: log,
+	}}
+	d.close = sync.OnceValue(d.runClosers)
+	for _, option := range options {
+		option(d)
+	}
+	if err := d.start(role); err != nil {
+		return nil, errors.Join(err, d.Close())
+	}
+	return d, nil
+}
+
+func (d *Daemon) start(role Role) error {
+	if role == NameServerOnly {
+		return d.startNameServer()
+	}
+	// The store comes first: if it is refused, nothing has been touched.
+	j, err := d.openStore()
+	if err != nil {
+		return err
+	}
+	if role == Combined {
+		if err := d.startNameServer(); err != nil {
+			return err
+		}
+	}
+	return d.startBroker(j)
+}
+
+func (d *Daemon) startNameServer() error {
+	r, err := registry.Start(d.tree, d.cfg, d.log)
+	if err != nil {
+		return err
+	}
+	d.onClose(always(r.Close))
+	server, err := d.listen(r, d.cfg.NamesrvListenPort)
+	if err != nil {
+		return fmt.Errorf("starting the name server: %w", err)
+	}
+	d.namesrvAddr = server.Addrs()[0]
+	return nil
+}
+
+func (d *Daemon) listen(handler netio.Handler, ports ...int) (*netio.Server, error) {
+	cfg := netio.Config{
+		MaxConnections: d.cfg.MaxConnections, MaxInFlightBytes: d.cfg.MaxInFlightBytes,
+		MaxBodySize: d.cfg.MaxMessageSize, IdleTimeout: d.cfg.IdleTimeout, Log: d.log,
+	}
+	for _, port := range ports {
+		cfg.Addrs = append(cfg.Addrs, netip.AddrPortFrom(d.cfg.BindAddress, uint16(port)))
+	}
+	server, err := netio.Listen(cfg, withTree{handler, d})
+	if err != nil {
+		return nil, err
+	}
+	d.onClose(func() error {
+		ctx, cancel := context.WithTimeout(context.Background(), drainTimeout)
+		defer cancel()
+		server.Drain(ctx)
+		return server.Close()
+	})
+	return server, nil
+}
+
+// NamesrvAddr is where the name server listens, or zero if there is none.
+func (d *Daemon) NamesrvAddr() netip.AddrPort { return d.namesrvAddr }
+
+// BrokerAddr is the broker's address in routes, or zero if there is none.
+func (d *Daemon) BrokerAddr() netip.AddrPort { return d.brokerAddr }
+
+// Failed yields an error if the daemon cannot go on without help. It should then be closed.
+func (d *Daemon) Failed() <-chan error { return d.failed }
+
+// Close answers the requests in flight, saves what is in memory, and stops.
+func (d *Daemon) Close() error { return d.close() }
+
+// onClose adds a step to closing. Steps run last first.
+func (d *Daemon) onClose(step func() error) { d.closers = append(d.closers, step) }
+
+func (d *Daemon) runClosers() (err error) {
+	for _, step := range slices.Backward(d.closers) {
+		err = errors.Join(err, step())
+	}
+	d.tree.Close()
+	return err
+}
+
+func always(step func()) func() error {
+	return func() error {
+		step()
+		return nil
+	}
+}

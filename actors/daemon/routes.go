@@ -1,0 +1,25 @@
+package daemon
+
+import (
+	"sync/atomic"
+
+	"github.com/apogee-mq/apogee/actors/registrar"
+	"github.com/apogee-mq/apogee/messages/remoting"
+)
+
+// routes tells the name servers nothing until the broker listens. Its first registration then covers every topic.
+type routes struct {
+	registrar atomic.Pointer[registrar.Registrar]
+}
+
+func (r *routes) Announce(topics ...remoting.TopicConfig) {
+	if to := r.registrar.Load(); to != nil {
+		to.Announce(topics...)
+	}
+}
+
+func (r *routes) Withdraw(names ...string) {
+	if to := r.registrar.Load(); to != nil {
+		to.Withdraw(names...)
+	}
+}

@@ -1,0 +1,49 @@
+// Package flush is the actor that syncs the commit log.
+package flush
+
+import (
+	"time"
+
+	"github.com/asynkron/protoactor-go/actor"
+
+	"github.com/apogee-mq/apogee/actors/pipeline"
+	"github.com/apogee-mq/apogee/actors/supervise"
+)
+
+// Actor passes each flight to dispatch once it is on disk. One sync covers all that was written before it,
+// so the flights that queue up meanwhile share the next. Under asynchronous flush no flight comes this way,
+// and it syncs an interval after the first write. It holds nothing that a restart could lose.
+type Actor struct {
+	Stages     *pipeline.Stages
+	Generation *pipeline.Generation
+	Interval   time.Duration
+}
+
+// Receive implements [actor.Actor].
+func (a *Actor) Receive(ctx actor.Context) {
+	switch m := ctx.Message().(type) {
+	case *pipeline.Flight:
+		if m.Generation == a.Generation && m.Batch.End().Position > a.Generation.Synced() {
+			a.sync()
+		}
+		if err := m.Generation.Err(); err != nil {
+			m.Fail(err)
+			return
+		}
+		a.Stages.Writer.Send(pipeline.Synced{})
+		a.Stages.Dispatch.Send(m)
+	case pipeline.Unsynced:
+		a.Stages.Flush.WakeBy(time.Now().Add(a.Interval))
+	case supervise.Wake:
+		a.sync()
+		if a.Generation.Err() == nil && a.Generation.Unsynced() {
+			a.Stages.Flush.WakeBy(time.Now().Add(a.Interval))
+		}
+	}
+}
+
+func (a *Actor) sync() {
+	if err := a.Generation.Sync(); err != nil {
+		a.Generation.Abort(err)
+	}
+}

@@ -1,0 +1,109 @@
+// Package pipeline holds what the commit log's actors share: the store as it was last opened, and the batches in flight.
+package pipeline
+
+import (
+	"sync"
+	"sync/atomic"
+
+	"github.com/apogee-mq/apogee/actors/supervise"
+	"github.com/apogee-mq/apogee/messages"
+	"github.com/apogee-mq/apogee/messages/remoting"
+	"github.com/apogee-mq/apogee/storage"
+	"github.com/apogee-mq/apogee/storage/commitlog"
+)
+
+// Stages are the addresses of the log's actors.
+type Stages struct{ Writer, Flush, Dispatch, Checkpoint *supervise.Ref }
+
+// Generation is one opening of the store. A failure ends it, and recovery starts the next.
+type Generation struct {
+	*storage.Store
+	Number uint64
+
+	ended   atomic.Pointer[error]
+	mu      sync.Mutex
+	orphans []*Flight
+	verdict func(*Flight) error
+}
+
+// Err says why the generation takes no more writes, or is nil.
+func (g *Generation) Err() error {
+	if err := g.ended.Load(); err != nil {
+		return *err
+	}
+	return nil
+}
+
+// End refuses writes from now on, with the cause.
+func (g *Generation) End(cause error) {
+	err := remoting.Errorf(remoting.ServiceNotAvailable, "the store is recovering: %v", cause)
+	g.ended.Store(&err)
+}
+
+// Abort ends the generation after a fault of the store, and has the supervisor recover it.
+func (g *Generation) Abort(fault error) {
+	if g.Err() == nil {
+		g.End(fault)
+		panic(fault)
+	}
+}
+
+// Settle answers the flights that the generation's end cut off. Those that recovery found, below
+// recovered, are stored, and saying so spares their producers a retry that would double them.
+func (g *Generation) Settle(recovered int64) {
+	verdict := func(f *Flight) error {
+		if f.Batch.End().Position <= recovered {
+			return nil
+		}
+		return g.Err()
+	}
+	g.mu.Lock()
+	orphans := g.orphans
+	g.orphans, g.verdict = nil, verdict
+	g.mu.Unlock()
+	for _, f := range orphans {
+		f.Finish(verdict(f))
+	}
+}
+
+// Flight is a written batch on its way to being acknowledged.
+type Flight struct {
+	Generation *Generation
+	Batch      *commitlog.Batch
+	Appends    []*messages.Append
+}
+
+// Finish answers the appends.
+func (f *Flight) Finish(err error) {
+	for len(f.Appends) > 0 {
+		next := f.Appends[0]
+		f.Appends = f.Appends[1:] // first, since a finished append may be reused at once
+		next.Finish(err)
+	}
+}
+
+// Fail leaves the flight for recovery to settle.
+func (f *Flight) Fail(error) {
+	g := f.Generation
+	g.mu.Lock()
+	verdict := g.verdict
+	if verdict == nil {
+		g.orphans = append(g.orphans, f)
+	}
+	g.mu.Unlock()
+	if verdict != nil {
+		f.Finish(verdict(f))
+	}
+}
+
+// Synced tells the writer that the disk is free for the next batch.
+type Synced struct{}
+
+// Unsynced tells the flush actor that acknowledged batches wait for a sync.
+type Unsynced struct{}
+
+// Save asks the checkpoint actor to put a checkpoint on disk.
+type Save struct {
+	Generation *Generation
+	Checkpoint *storage.Checkpoint
+}

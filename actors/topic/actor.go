@@ -1,0 +1,146 @@
+package topic
+
+import (
+	"time"
+
+	"github.com/asynkron/protoactor-go/actor"
+
+	"github.com/apogee-mq/apogee/actors/supervise"
+	"github.com/apogee-mq/apogee/messages"
+	"github.com/apogee-mq/apogee/messages/remoting"
+	"github.com/apogee-mq/apogee/storage/state"
+)
+
+// MaxCreating is how many topics may be waiting for their creation on first use.
+const MaxCreating = 4096
+
+type (
+	arrived         []int32 // the queues that got messages
+	anythingChanged struct{}
+	created         struct{ err error }
+)
+
+// topicActor's work is bounded by admission. A restart makes its holds look again,
+// and fails the sends that wait for the topic's creation.
+type topicActor struct {
+	directory *Directory
+	handle    *Handle
+	self      *supervise.Ref
+	router    router
+	holds     holds
+	waiting   []*messages.Produce // for the topic's creation
+}
+
+func (a *topicActor) Receive(ctx actor.Context) {
+	switch m := ctx.Message().(type) {
+	case *messages.Produce:
+		a.produce(m)
+		return
+	case *messages.Hold:
+		a.hold(m)
+		return
+	case arrived:
+		resume(a.holds.takeQueues(m))
+	case created:
+		a.release(m.err)
+		a.retireIfUnused()
+	case anythingChanged:
+		resume(a.holds.takeAll())
+		a.retireIfUnused()
+	case supervise.Wake:
+		a.expireHolds()
+		a.retireIfUnused()
+	case *actor.Restarting, *actor.Stopping:
+		resume(a.holds.takeAll())
+		a.release(supervise.ErrRestarting)
+	}
+	if a.holds.empty() {
+		a.handle.holding.Store(false)
+	}
+}
+
+func (a *topicActor) topic() *state.Topic {
+	return a.directory.journal.Store().Topics.Named(a.handle.name)
+}
+
+func (a *topicActor) produce(p *messages.Produce) {
+	topic := a.topic()
+	if topic != nil && len(a.waiting) == 0 {
+		a.forward(p, topic)
+		return
+	}
+	// Later sends wait behind the first, to stay in order.
+	if a.waiting = append(a.waiting, p); len(a.waiting) > 1 {
+		return
+	}
+	d, self, name, template, queues := a.directory, a.self, a.handle.name, p.Template, p.TemplateQueues
+	if d.creating.Add(1) > MaxCreating {
+		d.creating.Add(-1)
+		self.Send(created{remoting.Errorf(remoting.ServiceNotAvailable, "the limit of %d topics being created at once is reached; try again", MaxCreating)})
+		return
+	}
+	go func() {
+		defer d.creating.Add(-1)
+		self.Send(created{d.create(name, template, queues)})
+	}()
+}
+
+func (a *topicActor) release(err error) {
+	waiting, topic := a.waiting, a.topic()
+	if a.waiting = nil; err == nil && topic == nil {
+		err = remoting.Errorf(remoting.TopicNotExist, "topic %s was deleted", a.handle.name)
+	}
+	for _, p := range waiting {
+		if err != nil {
+			p.Fail(err)
+		} else {
+			a.forward(p, topic)
+		}
+	}
+}
+
+func (a *topicActor) forward(p *messages.Produce, topic *state.Topic) {
+	switch err := a.router.route(p, topic, a.directory.config().BrokerPermission); {
+	case err != nil:
+		p.Fail(err)
+	case len(p.Entries) == 0:
+		p.Finish(nil) // each send carries its own refusal
+	default:
+		a.directory.journal.Append(&p.Append)
+	}
+}
+
+func (a *topicActor) hold(h *messages.Hold) {
+	// Before looking: dispatch changes the tables first and reads this second, so one of us sees the other.
+	a.handle.holding.Store(true)
+	if h.Ready() || a.directory.Draining() {
+		go h.Resume()
+		a.self.WakeBy(time.Now().Add(time.Second)) // to retire, if the topic does not exist
+		return
+	}
+	a.holds.add(h)
+	a.self.WakeBy(h.Until)
+}
+
+func (a *topicActor) expireHolds() {
+	const leastInterval = 10 * time.Millisecond // each pass visits every hold
+	now := time.Now()
+	expired, next := a.holds.takeExpired(now)
+	resume(expired)
+	if !a.holds.empty() {
+		a.self.WakeBy(now.Add(max(next.Sub(now), leastInterval)))
+	}
+}
+
+func (a *topicActor) retireIfUnused() {
+	if a.holds.empty() && len(a.waiting) == 0 && a.topic() == nil {
+		a.directory.remove(a.handle)
+		a.self.Retire()
+	}
+}
+
+func resume(holds []*messages.Hold) {
+	for _, h := range holds {
+		go h.Resume()
+	}
+}
