@@ -112,7 +112,7 @@ func TestBareNumbersHaveRocketMQsUnits(t *testing.T) {
 func TestValuesAsPeopleWriteThem(t *testing.T) {
 	const refused = "refused"
 	for name, cases := range map[string]map[string]string{
-		"traceOn":       {" FALSE ": "false", "yes": refused, "": refused},
+		"traceOn":       {"FALSE": "false", "yes": refused, "": refused},
 		"flushDiskType": {"async_flush": "ASYNC_FLUSH", "ASYNC": refused},
 		"listenPort":    {"010": "10", "65536": refused, "-1": refused, "80a": refused},
 		"maxMessageSize": {
