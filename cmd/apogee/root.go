@@ -13,6 +13,9 @@ func newRootCommand() *cobra.Command {
 		SilenceUsage:  true,
 	}
 	root.AddCommand(
+		newServeCommand(),
+		newNamesrvCommand(),
+		newBrokerCommand(),
 		newActorsCommand(),
 		newVersionCommand(),
 	)

@@ -1,0 +1,80 @@
+package main
+
+import (
+	"fmt"
+	"os"
+
+	"github.com/rs/zerolog"
+	"github.com/spf13/cobra"
+
+	"github.com/apogee-mq/apogee/actors/settings"
+	"github.com/apogee-mq/apogee/cmd/conf"
+)
+
+func newServeCommand() *cobra.Command {
+	return daemonCommand(settings.Serve, "Run a name server and a broker in one process",
+		`  apogee serve
+  apogee serve -c broker.conf --storePathRootDir=/var/lib/apogee
+  apogee serve -m`)
+}
+
+func newNamesrvCommand() *cobra.Command {
+	return daemonCommand(settings.Namesrv, "Run a name server alone",
+		`  apogee namesrv
+  apogee namesrv --listenPort=9877 --storePathRootDir=/var/lib/apogee-2`)
+}
+
+func newBrokerCommand() *cobra.Command {
+	return daemonCommand(settings.Broker, "Run a broker alone",
+		`  apogee broker -c broker.conf
+  apogee broker -n '127.0.0.1:9876;127.0.0.1:9877' --brokerName=broker-b`)
+}
+
+func daemonCommand(command settings.Command, short, example string) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   command.String(),
+		Short: short,
+		Long: short + `.
+
+Every key comes from a flag (--listenPort=1234), or else from a variable (APOGEE_LISTEN_PORT=1234),
+or else from the file given with -c (listenPort=1234). Ctrl-C or SIGTERM finishes the work in
+progress and stops; a second one stops at once.`,
+		Example: example,
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) > 0 {
+				return fmt.Errorf("unexpected argument %q; write a setting as --key=value, and a file as -c FILE", args[0])
+			}
+			return nil
+		},
+	}
+	file := cmd.Flags().StringP("configFile", "c", "", "Read settings from a RocketMQ broker.conf or namesrv.conf `file`")
+	printAll := cmd.Flags().BoolP("printConfigItem", "p", false, "Print every setting and exit")
+	printImportant := cmd.Flags().BoolP("printImportantConfig", "m", false, "Print the important settings and exit")
+	flags := conf.AddFlags(cmd, command)
+
+	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
+		var fromFile settings.Source
+		if cmd.Flags().Changed("configFile") {
+			if fromFile, err = conf.File(*file); err != nil {
+				return fmt.Errorf("reading the file given with -c: %w", err)
+			}
+		}
+		config, warnings, err := settings.Load(command, settings.SystemNetwork(), fromFile, conf.Environment(os.Environ(), command), flags.Source())
+		log := newLogger(cmd.ErrOrStderr())
+		for _, warning := range warnings {
+			log.Warn().Msg(warning)
+		}
+		if err != nil {
+			return err
+		}
+		if *printAll || *printImportant {
+			return conf.Print(cmd.OutOrStdout(), config, command, !*printAll)
+		}
+		level, err := zerolog.ParseLevel(config.LogLevel)
+		if err != nil {
+			return err
+		}
+		return runDaemon(config, command, log.Level(level))
+	}
+	return cmd
+}
