@@ -7,7 +7,8 @@ func newRootCommand() *cobra.Command {
 		Use:   "apogee",
 		Short: "A message broker for RocketMQ's clients and tools",
 		Example: `  apogee serve     # a name server on 127.0.0.1:9876 and a broker, in one process
-  apogee actors    # what runs inside it`,
+  apogee bench     # how fast it is on this machine
+  apogee actors    # what runs inside a daemon`,
 		Version:       version(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
@@ -16,6 +17,7 @@ func newRootCommand() *cobra.Command {
 		newServeCommand(),
 		newNamesrvCommand(),
 		newBrokerCommand(),
+		newBenchCommand(),
 		newActorsCommand(),
 		newVersionCommand(),
 	)
