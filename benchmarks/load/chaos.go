@@ -26,8 +26,8 @@ type crasher struct {
 	recovery histogram
 }
 
-// startChaos crashes actors until it is stopped or ctx ends, and calls abort if that goes wrong.
-func (r *run) startChaos(ctx context.Context, abort func()) (stop func() error) {
+// startChaos crashes actors until ctx ends, and calls abort if that goes wrong. Then finish gives the outcome.
+func (r *run) startChaos(ctx context.Context, abort func(error)) (finish func() error) {
 	if !r.Config.Chaos {
 		return func() error { return nil }
 	}
@@ -39,12 +39,11 @@ func (r *run) startChaos(ctx context.Context, abort func()) (stop func() error) 
 			err = c.crashOne(ctx, r.brokers[rand.N(len(r.brokers))])
 		}
 		if err != nil {
-			abort()
+			abort(err)
 		}
 		done <- err
 	}()
 	return func() error {
-		abort()
 		err := <-done
 		if len(c.Crashes) > 0 {
 			c.Recovery, r.result.Chaos = c.recovery.percentiles(), &c.Chaos

@@ -54,12 +54,16 @@ func (r *run) measure(ctx context.Context, name string, m *meter, work func(cont
 	stop := r.watch(name, m, &phase.ServerMemory)
 	err := work(ctx)
 	stop()
-	if phase.Messages = m.messages.Load(); err != nil || phase.Messages == 0 || m.end() <= m.start {
+	end := m.end()
+	if r.pops && r.Paced {
+		end = r.sent.end() // later come only the messages that were left unacknowledged on purpose
+	}
+	if phase.Messages = m.messages.Load(); err != nil || phase.Messages == 0 || end <= m.start {
 		return err
 	}
 	microsEach := func(d time.Duration) float64 { return float64(d.Microseconds()) / float64(phase.Messages) }
 	phase.HarnessCPU, phase.ServerCPU = microsEach(ownCPU()-harnessBefore), microsEach(r.serverUsage().CPU-serverBefore)
-	phase.Seconds = (m.end() - m.start).Seconds()
+	phase.Seconds = (end - m.start).Seconds()
 	phase.Rate = float64(phase.Messages) / phase.Seconds
 	phase.MiBPerSecond = phase.Rate * float64(r.Size) / (1 << 20)
 	phase.Latency, phase.PacerLag = m.percentiles(), r.pacerLag.percentiles()

@@ -54,8 +54,8 @@ type producer struct {
 
 // produce sends until the run's limits are reached and every send has been answered.
 func (r *run) produce(ctx context.Context) error {
-	ctx, hangUp := context.WithCancel(ctx)
-	defer hangUp()
+	ctx, hangUp := context.WithCancelCause(ctx)
+	defer hangUp(nil)
 	producers, ctx := errgroup.WithContext(ctx)
 	n := len(r.brokers) * r.Connections
 	var gap time.Duration // between the sends of one producer
@@ -80,7 +80,7 @@ func (r *run) produce(ctx context.Context) error {
 	if r.Paced && total/n >= maxSendsPerProducer {
 		return fmt.Errorf("%d sends are too many for %d connections", total, n)
 	}
-	stopChaos := r.startChaos(ctx, hangUp)
+	finishChaos := r.startChaos(ctx, hangUp)
 	r.sent.start = r.now()
 	for i, p := range r.producers {
 		quota := (total + n - 1 - i) / n
@@ -91,8 +91,11 @@ func (r *run) produce(ctx context.Context) error {
 			return p.sendFlatOut(quota)
 		})
 	}
-	err := producers.Wait()
-	return errors.Join(stopChaos(), err)
+	failed := producers.Wait() != nil
+	if err := finishChaos(); !failed {
+		return err
+	}
+	return context.Cause(ctx) // the first failure, not the closed connections that followed it
 }
 
 // sendFlatOut keeps the window full until quota sends are accepted or the time is up.

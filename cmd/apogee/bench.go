@@ -9,13 +9,13 @@ import (
 	"os"
 	"os/signal"
 	"slices"
-	"strings"
 	"syscall"
 
 	"github.com/schollz/progressbar/v3"
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
+	"github.com/apogee-mq/apogee/actors/settings"
 	"github.com/apogee-mq/apogee/benchmarks/launch"
 	"github.com/apogee-mq/apogee/benchmarks/load"
 )
@@ -55,7 +55,7 @@ Scenarios:`
 	}
 	f := cmd.Flags()
 	f.SortFlags = false
-	f.StringVarP(&o.nameServers, "namesrvAddr", "n", "", "drive the cluster of these name servers, as 'host:port;host:port'")
+	f.StringVarP(&o.nameServers, settings.KeyNamesrvAddr, "n", "", "drive the cluster of these name servers, as `host:port;...`")
 	f.IntVar(&o.Size, "size", o.Size, "bytes in a body")
 	f.IntVar(&o.Connections, "connections", o.Connections, "connections to each broker")
 	f.IntVar(&o.InFlight, "in-flight", o.InFlight, "open requests on each connection")
@@ -73,15 +73,20 @@ Scenarios:`
 	f.StringVar(&o.dir, "dir", launch.TempDir(), "where the temporary store goes")
 	f.StringToStringVar(&o.settings, "set", nil, "a `key=value` setting for the daemon, such as flushDiskType=ASYNC_FLUSH")
 	f.BoolVar(&o.json, "json", false, "print the results as JSON")
-	cmd.MarkFlagsMutuallyExclusive("namesrvAddr", "set")
-	cmd.MarkFlagsMutuallyExclusive("namesrvAddr", "dir")
+	cmd.MarkFlagsMutuallyExclusive(settings.KeyNamesrvAddr, "set")
+	cmd.MarkFlagsMutuallyExclusive(settings.KeyNamesrvAddr, "dir")
 	return cmd
 }
 
 func (o *benchOptions) run(cmd *cobra.Command, names []string) error {
-	o.NameServers = strings.Fields(strings.ReplaceAll(o.nameServers, ";", " "))
-	if cmd.Flags().Changed("namesrvAddr") && len(o.NameServers) == 0 {
-		return errors.New("-n names no name server")
+	if cmd.Flags().Changed(settings.KeyNamesrvAddr) {
+		var err error
+		if o.NameServers, err = settings.ParseNameServers(o.nameServers); err != nil {
+			return fmt.Errorf("-n: %w", err)
+		}
+		if len(o.NameServers) == 0 {
+			return errors.New("-n names no name server")
+		}
 	}
 	scenarios := o.choose(names)
 	for _, s := range scenarios {
