@@ -60,6 +60,7 @@ type Store struct {
 	appender *Appender
 	queues   index.Queues
 	keys     index.Keys
+	timers   timerIndex
 	indexes  []series
 	visible  atomic.Int64
 
@@ -127,7 +128,7 @@ func (s *Store) openIndexes() (err error) {
 		return err
 	}
 	s.indexes = append(s.indexes, s.keys)
-	return nil
+	return s.openTimers(o)
 }
 
 func (s *Store) path(name string) string { return filepath.Join(s.o.Dir, name) }

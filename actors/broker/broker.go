@@ -30,6 +30,7 @@ type Broker struct {
 	Topics  *topic.Directory
 	Offsets *offsets.Offsets
 	Members *members.Table
+	Popped  ProgressSource // set while the broker starts
 
 	config atomic.Pointer[settings.Config]
 	intake intake

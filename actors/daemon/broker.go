@@ -5,15 +5,10 @@ import (
 	"net/netip"
 	"slices"
 
-	"github.com/asynkron/protoactor-go/actor"
-
 	"github.com/apogee-mq/apogee/actors/broker"
-	"github.com/apogee-mq/apogee/actors/expiry"
 	"github.com/apogee-mq/apogee/actors/frontend"
 	"github.com/apogee-mq/apogee/actors/journal"
 	"github.com/apogee-mq/apogee/actors/registrar"
-	"github.com/apogee-mq/apogee/actors/supervise"
-	"github.com/apogee-mq/apogee/messages/remoting"
 	"github.com/apogee-mq/apogee/storage"
 )
 
@@ -77,25 +72,4 @@ func (d *Daemon) nameServers() []string {
 		return d.cfg.NamesrvAddr
 	}
 	return append([]string{own.String()}, d.cfg.NamesrvAddr...)
-}
-
-// parts is what a feature is added to.
-type parts struct {
-	*Daemon
-	broker   *broker.Broker
-	front    *frontend.Frontend
-	carriers []expiry.Carrier
-	expiry   *supervise.Ref
-}
-
-func (p *parts) addFeatures() {}
-
-func (p *parts) startExpiry() {
-	p.expiry = p.tree.Spawn("expiry", func(self *supervise.Ref) actor.Actor {
-		return &expiry.Actor{Self: self, Journal: p.broker.Journal, Config: p.broker.Config, Carriers: p.carriers, Log: p.log}
-	})
-	p.onClose(always(p.expiry.Stop))
-	p.front.Handle(func(*frontend.Request) (remoting.Command, error) {
-		return frontend.Done(supervise.Do(p.expiry, (*expiry.Actor).ExpireNow))
-	}, remoting.DeleteExpiredCommitLog)
 }

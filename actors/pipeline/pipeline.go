@@ -19,6 +19,8 @@ type Stages struct{ Writer, Flush, Dispatch, Checkpoint *supervise.Ref }
 type Generation struct {
 	*storage.Store
 	Number uint64
+	// Follower is set on a slave, which stores only what its master sends. A change of role starts a new generation.
+	Follower bool
 
 	ended   atomic.Pointer[error]
 	mu      sync.Mutex

@@ -25,9 +25,17 @@ type table interface {
 
 // State is all the tables.
 type State struct {
-	Topics  *Topics
-	Groups  *Groups
-	Offsets *Offsets
+	Topics       *Topics
+	Groups       *Groups
+	Offsets      *Offsets
+	Timers       *Timers
+	Transactions *Transactions
+	Pops         *Pops
+	Locks        *Locks
+	Resets       *Resets
+	Epochs       *Epochs
+	Settings     *Settings
+	Accounts     *Accounts
 
 	mu     sync.RWMutex
 	tables []namedTable
@@ -45,6 +53,14 @@ func New() *State {
 	s.Topics = add(s, "topics", newTopics(s))
 	s.Groups = add(s, "groups", newGroups(s))
 	s.Offsets = add(s, "offsets", newOffsets(s))
+	s.Timers = add(s, "timers", newTimers(s))
+	s.Transactions = add(s, "transactions", newTransactions(s))
+	s.Pops = add(s, "pops", newPops(s))
+	s.Locks = add(s, "locks", newLocks(s))
+	s.Resets = add(s, "resets", newResets(s))
+	s.Epochs = add(s, "epochs", newEpochs(s))
+	s.Settings = add(s, "settings", newSettings(s))
+	s.Accounts = add(s, "accounts", newAccounts(s))
 	return s
 }
 

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/apogee-mq/apogee/messages/entry"
+	"github.com/apogee-mq/apogee/messages/record"
 	"github.com/apogee-mq/apogee/messages/remoting"
 	"github.com/apogee-mq/apogee/messages/varint"
 )
@@ -12,6 +13,13 @@ import (
 type Topic struct {
 	remoting.TopicConfig
 	ID uint32 // a topic that is deleted and made again gets another
+}
+
+// AppendMessage encodes a message that the broker itself puts in the topic, in another queue if its own is gone.
+// Its properties must be within [record.MaxPropertiesSize].
+func (t *Topic) AppendMessage(dst []byte, m record.Message) []byte {
+	m.Topic, m.QueueID = []byte(t.Name), m.QueueID%max(t.Queues(), 1)
+	return entry.AppendRecord(dst, entry.Message, t.ID, &m, m.Properties.Get(record.PropertyTags), nil)
 }
 
 // Queue is how far a queue reaches.

@@ -1,0 +1,39 @@
+package daemon
+
+import (
+	"github.com/asynkron/protoactor-go/actor"
+
+	"github.com/apogee-mq/apogee/actors/broker"
+	"github.com/apogee-mq/apogee/actors/expiry"
+	"github.com/apogee-mq/apogee/actors/frontend"
+	"github.com/apogee-mq/apogee/actors/supervise"
+	"github.com/apogee-mq/apogee/messages/remoting"
+)
+
+// parts is what a feature is added to.
+type parts struct {
+	*Daemon
+	broker   *broker.Broker
+	front    *frontend.Frontend
+	carriers []expiry.Carrier
+	expiry   *supervise.Ref
+}
+
+// addFeatures adds them in the order in which a message's type is decided.
+func (p *parts) addFeatures() {
+	p.addTransactions()
+	p.addTimers()
+	p.addPop()
+	p.addOrdering()
+	p.addAdmin()
+}
+
+func (p *parts) startExpiry() {
+	p.expiry = p.tree.Spawn("expiry", func(self *supervise.Ref) actor.Actor {
+		return &expiry.Actor{Self: self, Journal: p.broker.Journal, Config: p.broker.Config, Carriers: p.carriers, Log: p.log}
+	})
+	p.onClose(always(p.expiry.Stop))
+	p.front.Handle(func(*frontend.Request) (remoting.Command, error) {
+		return frontend.Done(supervise.Do(p.expiry, (*expiry.Actor).ExpireNow))
+	}, remoting.DeleteExpiredCommitLog)
+}
