@@ -7,12 +7,12 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"strconv"
 	"time"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/apogee-mq/apogee/benchmarks/launch"
+	"github.com/apogee-mq/apogee/benchmarks/load"
 	"github.com/apogee-mq/apogee/messages/remoting"
 	"github.com/apogee-mq/apogee/netio/client"
 )
@@ -116,13 +116,7 @@ func firstSend(ctx context.Context, cluster *client.Cluster) error {
 	if len(route.Brokers) == 0 {
 		return errors.New("the route has no broker")
 	}
-	response, err := cluster.Call(ctx, route.Brokers[0].Addrs[remoting.MasterID], remoting.Command{
-		Code: remoting.SendMessageV2, Body: []byte("first"),
-		Fields: map[string]string{
-			"a": "compare", "b": "first", "c": remoting.TemplateTopic, "d": "4", "e": "0", "f": "0",
-			"g": strconv.FormatInt(time.Now().UnixMilli(), 10), "h": "0", "i": "WAIT\x01true",
-		},
-	})
+	response, err := cluster.Call(ctx, route.Brokers[0].Addrs[remoting.MasterID], load.BareSend("first", 0))
 	if err != nil {
 		return err
 	}

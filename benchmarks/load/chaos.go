@@ -28,7 +28,7 @@ type crasher struct {
 
 // startChaos crashes actors until ctx ends, and calls abort if that goes wrong. Then finish gives the outcome.
 func (r *run) startChaos(ctx context.Context, abort func(error)) (finish func() error) {
-	if !r.Config.Chaos {
+	if !r.Chaos {
 		return func() error { return nil }
 	}
 	c := &crasher{run: r, Chaos: Chaos{Crashes: map[string]int{}}, recovery: newHistogram()}

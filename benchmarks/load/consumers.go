@@ -63,7 +63,7 @@ func (r *run) newFollower(w *wire, b *broker, queues []*queue) func() error {
 // deliveries have stopped for the timeout. The audit tells what is missing.
 func (r *run) awaitDeliveries(ctx context.Context) error {
 	expected, linger, patience := r.expected(), 200*time.Millisecond, r.Timeout
-	if r.Config.Chaos {
+	if r.Chaos {
 		linger = time.Second
 	}
 	if r.pops && r.Paced {

@@ -109,7 +109,6 @@ func (p *puller) onResponse(response *remoting.Frame, now time.Duration) error {
 // take notes each message of a response, and returns how many were intact.
 func (p *puller) take(q *queue, records []byte, now time.Duration) int {
 	before := len(q.sightings)
-	hadFollowers := p.Paced || p.kind == timed
 	q.damaged += p.eachIntact(records, func(message record.Record, id messageID, due time.Duration) {
 		if int(message.QueueID()) != q.id || string(message.Topic()) != q.topic {
 			q.damaged++
@@ -122,7 +121,7 @@ func (p *puller) take(q *queue, records []byte, now time.Duration) int {
 		if p.follow {
 			p.latency.add(now - due)
 		}
-		if hadFollowers && (!p.follow || p.Config.Chaos && now-due > stallLimit) {
+		if p.holdsPulls() && (!p.follow || p.Chaos && now-due > stallLimit) {
 			q.stalled = append(q.stalled, id)
 		}
 	})

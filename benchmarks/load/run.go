@@ -93,7 +93,7 @@ func (r *run) execute(ctx context.Context) (err error) {
 func (r *run) applyLimits() {
 	if r.Duration == 0 && r.Count == 0 {
 		r.Duration, r.Count = defaultDuration, r.maxBytes/int64(r.Size+storedOverhead)
-		if r.Config.Chaos {
+		if r.Chaos {
 			r.Duration = defaultChaosDuration
 		}
 	}

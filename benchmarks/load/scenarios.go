@@ -31,6 +31,8 @@ type Scenario struct {
 	play     func(*run, context.Context) error
 }
 
+func (s *Scenario) holdsPulls() bool { return !s.pops && (s.Paced || s.kind == timed) }
+
 // Scenarios lists them all. The first three are the basic ones.
 func Scenarios() []Scenario {
 	const gib = 1 << 30

@@ -151,6 +151,9 @@ func (r *run) deleteTopics(ctx context.Context) error {
 		}))
 	}
 	for _, b := range r.brokers {
+		if r.holdsPulls() {
+			r.releaseHeldPulls(ctx, b)
+		}
 		deleteAll(b.addr, remoting.DeleteTopicInBroker)
 		_, err := r.call(ctx, b.addr, "deleting group "+r.group, remoting.Command{
 			Code: remoting.DeleteGroup, Fields: map[string]string{"groupName": r.group, "cleanOffset": "true"},
@@ -161,6 +164,26 @@ func (r *run) deleteTopics(ctx context.Context) error {
 		deleteAll(addr, remoting.DeleteTopicInNamesrv)
 	}
 	return errors.Join(failures...)
+}
+
+// releaseHeldPulls sends one message to each queue. RocketMQ keeps a held pull after its connection has
+// closed, and would create the deleted group again when the hold ends. A failure here costs only that.
+func (r *run) releaseHeldPulls(ctx context.Context, b *broker) {
+	ctx, cancel := context.WithTimeout(ctx, r.Timeout)
+	defer cancel()
+	_ = eachAtOnce(ctx, len(b.queues), func(ctx context.Context, i int) error {
+		_, err := r.cluster.Call(ctx, b.addr, BareSend(b.queues[i].topic, b.queues[i].id))
+		return err
+	})
+	_ = sleep(ctx, 200*time.Millisecond) // nothing tells when they have woken
+}
+
+// BareSend is the smallest send that brokers accept, for use outside a measurement.
+func BareSend(topic string, queue int) remoting.Command {
+	return remoting.Command{Code: remoting.SendMessageV2, Body: []byte("."), Fields: map[string]string{
+		"a": "bench", "b": topic, "c": remoting.TemplateTopic, "d": "4", "e": strconv.Itoa(queue), "f": "0",
+		"g": strconv.FormatInt(time.Now().UnixMilli(), 10), "h": "0", "i": "WAIT\x01true",
+	}}
 }
 
 // subscribe registers the filter as a push consumer does, so that the broker compiles it only once.

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"syscall"
 
+	"github.com/dustin/go-humanize"
 	"github.com/schollz/progressbar/v3"
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
@@ -138,12 +139,11 @@ func (o *benchOptions) choose(names []string) (chosen []load.Scenario) {
 func (o *benchOptions) play(ctx context.Context, s load.Scenario, stderr io.Writer) (load.Result, error) {
 	config := o.Config
 	if terminal, ok := stderr.(*os.File); ok && term.IsTerminal(int(terminal.Fd())) {
-		bar := progressbar.NewOptions64(-1, progressbar.OptionSetWriter(terminal), progressbar.OptionShowCount(),
+		bar := progressbar.NewOptions64(-1, progressbar.OptionSetWriter(terminal),
 			progressbar.OptionSetSpinnerChangeInterval(0), progressbar.OptionClearOnFinish())
 		defer bar.Close()
 		config.Progress = func(phase string, messages int64) {
-			bar.Describe(s.Name + ": " + phase)
-			_ = bar.Set64(messages)
+			bar.Describe(fmt.Sprintf("%s (%s): %s messages", s.Name, phase, humanize.Comma(messages)))
 		}
 	}
 	if len(config.NameServers) > 0 {
