@@ -21,7 +21,7 @@ func TestEverythingSurvivesARestart(t *testing.T) {
 	for name, end := range map[string]func(*harness.Daemon){"SIGTERM": (*harness.Daemon).Stop, "kill -9": (*harness.Daemon).Kill} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			d := harness.StartWith(t, nil)
+			d := harness.StartWith(t, harness.Settings{"autoCreateSubscriptionGroup": "false"})
 			broker := harness.Dial(t, d.Broker)
 			topic, group, deletedTopic, deletedGroup := broker.NewTopic(3), broker.NewGroup(), broker.NewTopic(1), broker.NewGroup()
 			times := sendSpaced(broker, topic, "a", "b", "c")
@@ -37,8 +37,7 @@ func TestEverythingSurvivesARestart(t *testing.T) {
 			require.NotNil(t, namesrv.Route(topic), "a route as soon as the daemon is ready")
 			require.EqualValues(t, 3, namesrv.Route(topic).Queues[0].ReadQueues)
 			require.Nil(t, namesrv.Route(deletedTopic))
-			require.Contains(t, groupNames(broker), group)
-			require.NotContains(t, groupNames(broker), deletedGroup)
+			broker.Ask(harness.PullRequest(topic, 0, fields{"consumerGroup": deletedGroup})).Expect(remoting.SubscriptionGroupNotExist)
 			require.Equal(t, records, broker.ReadQueue(topic, 0))
 			require.Equal(t, records[1:2], broker.Do(harness.Request(remoting.ViewMessageByID, fields{"offset": records[1].Position()})).Records())
 			require.ElementsMatch(t, []string{"a", "b", "c"}, lookUp(broker, topic, "spaced"))

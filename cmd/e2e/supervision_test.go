@@ -44,8 +44,8 @@ func supervised(t *testing.T) (*harness.Daemon, *harness.Conn) {
 	broker := harness.Dial(t, d.Broker)
 	for _, topic := range []string{"busy", "quiet"} {
 		broker.Do(harness.TopicRequest(topic, harness.LoadQueues))
-		briefly := fields{"sysFlag": harness.PullCarriesFilter | harness.PullMayBeHeld, "suspendTimeoutMillis": 1}
-		broker.Ask(harness.PullRequest(topic, 0, briefly)).Expect(remoting.PullNotFound) // a held pull starts the topic's actor
+		harness.DialWire(t, d.Broker).Hold(topic, 0) // a topic's actor starts on first use
+		harness.Await(t, "the topic's actor", func() bool { return statusOf(broker, "topic/"+topic).State == "running" })
 	}
 	return d, broker
 }
@@ -72,6 +72,7 @@ func TestServiceOutlivesRepeatedCrashesOfEveryActor(t *testing.T) {
 func crashRepeatedly(t *testing.T, name string) {
 	d, broker := supervised(t)
 	namesrv, wire, group := harness.Dial(t, d.Namesrv), harness.DialWire(t, d.Broker), broker.NewGroup()
+	broker.Do(harness.Member{ClientID: "member", Group: group, Topic: "quiet"}.Heartbeat())
 	load := harness.NewLoad(t, "busy")
 	load.Start(harness.Dial(t, d.Broker))
 
@@ -83,6 +84,7 @@ func crashRepeatedly(t *testing.T, name string) {
 
 		load.AwaitMore(20)
 		harness.Await(t, "the route", func() bool { return namesrv.Route("busy") != nil })
+		require.Equal(t, []string{"member"}, broker.Members(group))
 		body := fmt.Sprint("round ", round)
 		broker.Send("quiet", body)
 		require.Equal(t, []string{body}, harness.Bodies(wire.Answer(held).Expect(remoting.Success).Records()), "the held pull")

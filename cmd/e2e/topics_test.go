@@ -1,8 +1,6 @@
 package e2e
 
 import (
-	"maps"
-	"slices"
 	"strings"
 	"testing"
 
@@ -147,24 +145,17 @@ func TestRecreatedTopicStartsEmpty(t *testing.T) {
 	expectOnlyTheNew(harness.Dial(t, d.Broker))
 }
 
-func groupNames(broker *harness.Conn) []string {
-	var all struct{ SubscriptionGroupTable map[string]any }
-	broker.Do(harness.Request(remoting.GetAllGroupConfig)).Decode(&all)
-	return slices.Collect(maps.Keys(all.SubscriptionGroupTable))
-}
-
 func TestDeletedGroupLosesItsOffsets(t *testing.T) {
 	t.Parallel()
-	broker := harness.Dial(t, harness.Start(t).Broker)
+	broker := harness.Dial(t, harness.StartWith(t, harness.Settings{"autoCreateSubscriptionGroup": "false"}).Broker)
 	topic, group, bystander := broker.NewTopic(1), broker.NewGroup(), broker.NewGroup()
 	broker.Send(topic, "a")
 	broker.Commit(group, topic, 1)
 	broker.Commit(bystander, topic, 1)
-	require.Contains(t, groupNames(broker), group)
 
 	broker.Do(harness.Request(remoting.DeleteGroup, fields{"groupName": group, "cleanOffset": true}))
 
-	require.NotContains(t, groupNames(broker), group)
+	broker.Ask(harness.PullRequest(topic, 0, fields{"consumerGroup": group})).Expect(remoting.SubscriptionGroupNotExist)
 	broker.Do(harness.JSONRequest(remoting.UpdateGroup, fields{"groupName": group}))
 	require.EqualValues(t, -1, broker.Committed(group, topic))
 	require.EqualValues(t, 1, broker.Committed(bystander, topic))

@@ -64,7 +64,7 @@ func SendRequest(topic, body string, fields ...Fields) remoting.Command {
 // PullRequest reads queue 0 with no filter and is not held, unless fields say otherwise.
 func PullRequest(topic string, offset int64, fields ...Fields) remoting.Command {
 	return Request(remoting.PullMessage, append([]Fields{{
-		"consumerGroup": "raw", "topic": topic, "queueId": 0, "queueOffset": offset, "maxMsgNums": 32,
+		"consumerGroup": "TOOLS_CONSUMER", "topic": topic, "queueId": 0, "queueOffset": offset, "maxMsgNums": 32,
 		"sysFlag": PullCarriesFilter, "commitOffset": 0, "suspendTimeoutMillis": 0,
 		"subVersion": 0, "subscription": "*", "expressionType": "TAG",
 	}}, fields...)...)

@@ -2,12 +2,18 @@ package apogee;
 
 import org.apache.rocketmq.client.producer.DefaultMQProducer;
 import org.apache.rocketmq.common.compression.CompressionType;
+import org.apache.rocketmq.common.compression.CompressorFactory;
 
 /** What the shared tests must call differently in client 4. */
 final class ClientVersion {
     private ClientVersion() {}
 
-    static void compressWith(DefaultMQProducer producer, CompressionType codec) {
-        producer.getDefaultMQProducerImpl().setCompressType(codec);
+    /** Users choose the codec with a system property. The setter alone changes the flag and not the compressor. */
+    static void compressWith(DefaultMQProducer producer, CompressionType codec) throws ReflectiveOperationException {
+        var inner = producer.getDefaultMQProducerImpl();
+        inner.setCompressType(codec);
+        var compressor = inner.getClass().getDeclaredField("compressor");
+        compressor.setAccessible(true);
+        compressor.set(inner, CompressorFactory.getCompressor(codec));
     }
 }
