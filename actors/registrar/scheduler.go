@@ -60,6 +60,7 @@ type link struct {
 	waitingOnThis []*request
 	round         int
 	busy, hung    bool
+	lost          bool      // the connection, since the last round began
 	wanted        bool      // the next round should start at once
 	dueAt         time.Time // or else then; zero before the first
 	pause         time.Duration
@@ -92,7 +93,7 @@ func (s *scheduler) Receive(ctx actor.Context) {
 	case roundEnded:
 		s.finish(m.link, m.err)
 	case connectionLost:
-		m.link.wanted = m.link.wanted || m.link.pause == 0 // one that keeps failing waits its turn
+		m.link.lost = true
 	case *actor.Stopping:
 		for _, l := range s.links {
 			l.releaseAll()
@@ -131,7 +132,7 @@ func (s *scheduler) startRounds() {
 	for _, l := range s.links {
 		switch {
 		case l.busy || !l.wanted && l.dueAt.IsZero():
-		case l.wanted || !l.dueAt.After(now):
+		case l.wanted || l.lost && l.pause == 0 || !l.dueAt.After(now):
 			s.start(l)
 		default:
 			s.self.WakeBy(l.dueAt)
@@ -142,7 +143,7 @@ func (s *scheduler) startRounds() {
 func (s *scheduler) start(l *link) {
 	l.round++
 	w, self, slow := l.next, s.self, roundSlow{l, l.round}
-	l.next, l.busy, l.wanted = work{}, true, false
+	l.next, l.busy, l.wanted, l.lost = work{}, true, false, false
 	l.waitingOnThis, l.waiting = l.waiting, nil
 	s.workers.Go(func() {
 		timer := time.AfterFunc(Patience, func() { self.Send(slow) })

@@ -12,11 +12,13 @@ import (
 	"maps"
 	"math"
 	"os"
+	"path/filepath"
 	"sync"
 	"sync/atomic"
 	"unicode/utf8"
 
 	"github.com/apogee-mq/apogee/messages/remoting"
+	"github.com/apogee-mq/apogee/storage/disk"
 )
 
 // Limits, in bytes. Every change rewrites the file.
@@ -101,7 +103,10 @@ func (s *Store) change(namespace string, sizeLimit int, edit func(entries map[st
 		return remoting.Errorf(remoting.InvalidParameter, "the KV config would pass its limit of %d bytes", sizeLimit)
 	}
 	if err == nil {
-		err = replaceFile(s.path, text)
+		err = disk.OS{}.MakeDir(filepath.Dir(s.path))
+	}
+	if err == nil {
+		err = disk.WriteFile(disk.OS{}, s.path, text)
 	}
 	if err != nil {
 		return fmt.Errorf("saving the KV config: %w", err)

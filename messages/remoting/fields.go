@@ -12,9 +12,9 @@ type Field struct{ Key, Value []byte }
 // Fields are a header's extFields, in the order received.
 type Fields []Field
 
-// Get returns a field's value, or nil.
+// Get returns a field's value, or nil. The last of a repeated key counts, as it does for every other reader.
 func (fs Fields) Get(key string) []byte {
-	for i := range fs {
+	for i := len(fs) - 1; i >= 0; i-- {
 		if string(fs[i].Key) == key {
 			return fs[i].Value
 		}
