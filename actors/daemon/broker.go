@@ -2,8 +2,10 @@ package daemon
 
 import (
 	"fmt"
+	"net"
 	"net/netip"
 	"slices"
+	"strconv"
 
 	"github.com/apogee-mq/apogee/actors/broker"
 	"github.com/apogee-mq/apogee/actors/frontend"
@@ -51,7 +53,7 @@ func (d *Daemon) startBroker(j *journal.Journal) error {
 	d.onClose(always(b.Topics.Drain))
 
 	r := registrar.Start(d.tree, registrar.Config{
-		Cluster: d.cfg.BrokerClusterName, BrokerName: d.cfg.BrokerName, BrokerAddr: d.brokerAddr.String(),
+		Cluster: d.cfg.BrokerClusterName, BrokerName: d.cfg.BrokerName, BrokerAddr: d.routeAddr(),
 		NameServers: d.nameServers(), Topics: b.Catalog.Advertised, Log: d.log,
 	})
 	d.onClose(always(r.Close))
@@ -72,4 +74,12 @@ func (d *Daemon) nameServers() []string {
 		return d.cfg.NamesrvAddr
 	}
 	return append([]string{own.String()}, d.cfg.NamesrvAddr...)
+}
+
+// routeAddr keeps a host name as it was given, since clients may resolve it differently.
+func (d *Daemon) routeAddr() string {
+	if d.cfg.BrokerHostName == "" {
+		return d.brokerAddr.String()
+	}
+	return net.JoinHostPort(d.cfg.BrokerHostName, strconv.Itoa(int(d.brokerAddr.Port())))
 }

@@ -34,7 +34,7 @@ type Config struct {
 	FileReservedTime        time.Duration
 	DeleteWhen              []int // hours of the day at which expired segments go; empty for any hour
 	MaxStoreSize            int64 // 0 for no cap
-	DiskReserve             int64 // free bytes that sends must leave
+	DiskReserve             int64 // bytes held back for a full disk
 	CleanFileForciblyEnable bool
 
 	// Topics, groups and messages.
@@ -58,6 +58,11 @@ type Config struct {
 	MaxInFlightBytes int64
 	ClientExpiry     time.Duration // without a heartbeat
 	IdleTimeout      time.Duration // of a connection
+
+	Replication
+	Failover
+	Access
+	Operations
 
 	EnableFaultInjection bool
 	LogLevel             string

@@ -27,3 +27,6 @@ func checkExposure(c *Config) error {
 	return fmt.Errorf("bindAddress=%s lets anyone who can reach this machine read, write and delete, with no password; "+
 		"on a network that you trust, add allowAnonymous=true", c.BindAddress)
 }
+
+// Access is who may connect, and how.
+type Access struct{}

@@ -18,3 +18,6 @@ func replicationKeys() Section {
 		guard("supportActingMaster", "a replica that stands in for its master", "false"),
 	}}
 }
+
+// Replication is how a broker shares its log.
+type Replication struct{}

@@ -44,8 +44,8 @@ func storeKeys() Section {
 			Value: size(func(c *Config) *int64 { return &c.MaxStoreSize }, 0, humanize.PiByte),
 		},
 		{
-			Name: "diskReserve", Default: "256MiB", Commands: withBroker,
-			Doc:   "Free space that sends must leave, so that consuming and expiry work on a full disk",
+			Name: "diskReserve", Default: "64MiB", Commands: withBroker,
+			Doc:   "Space held in a file, so that consuming and expiry work on a full disk, whatever filled it",
 			Value: size(func(c *Config) *int64 { return &c.DiskReserve }, 0, humanize.PiByte),
 		},
 		{

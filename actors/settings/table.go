@@ -18,7 +18,7 @@ type Section struct {
 
 // Sections is the table of keys. A feature adds its section here, and its fields to [Config].
 func Sections() []Section {
-	return []Section{
+	return slices.DeleteFunc([]Section{
 		listeningKeys(),
 		identityKeys(),
 		nameServerKeys(),
@@ -28,8 +28,10 @@ func Sections() []Section {
 		diagnosticKeys(),
 		accessKeys(),
 		replicationKeys(),
+		failoverKeys(),
+		operationsKeys(),
 		absentFeatureKeys(),
-	}
+	}, func(s Section) bool { return len(s.Keys) == 0 })
 }
 
 // Keys runs through the table in order.

@@ -21,5 +21,9 @@ func newRootCommand() *cobra.Command {
 		newActorsCommand(),
 		newVersionCommand(),
 	)
+	root.AddCommand(storeCommands()...)
+	root.AddCommand(clusterCommands()...)
+	root.AddCommand(operatorCommands()...)
+	root.AddCommand(accessCommands()...)
 	return root
 }

@@ -1,0 +1,6 @@
+package settings
+
+// Operations is the HTTP port and the alerts.
+type Operations struct{}
+
+func operationsKeys() Section { return Section{} }
