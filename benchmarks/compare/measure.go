@@ -88,7 +88,9 @@ func (o *options) measure(ctx context.Context, name string, s *server, w work, i
 		if !w.backlog {
 			config.Duration = o.duration
 		}
-		m.Result = load.Run(ctx, scenario, config)
+		if m.Result = load.Run(ctx, scenario, config); m.Status != load.Passed && m.Audit != nil {
+			m.Error += ": " + m.Audit.String()
+		}
 	} else {
 		time.Sleep(time.Second)
 		usage, err := s.process.Usage()
