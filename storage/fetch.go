@@ -34,11 +34,27 @@ func (q *Queue) Fetch(from int64, maxMessages, maxBytes int, wanted filter.Filte
 	f := fetches.Get().(*Fetch)
 	f.Slots, f.Size, f.Next, f.log, f.filter = f.Slots[:0], 0, from, q.store.log, wanted
 	maxMessages = min(maxMessages, MaxFetchMessages)
+	if wanted == nil || wanted.Indexed() {
+		return f, f.plan(q, maxMessages, maxBytes)
+	}
+	// Any message may be rejected once it is read, so plan for many more than the buffer holds.
+	const lookAhead, maxBytesLookedAt = 256, 8 << 20
+	err := f.plan(q, max(maxMessages, lookAhead), maxBytesLookedAt)
+	largest := 0
+	for _, slot := range f.Slots {
+		largest = max(largest, int(slot.Size))
+	}
+	f.Size = max(min(f.Size, maxMessages*largest, maxBytes), largest)
+	return f, err
+}
+
+func (f *Fetch) plan(q *Queue, maxMessages, maxBytes int) error {
+	from, wanted := f.Next, f.filter
 	window := min(maxMessages, len(f.scanned))
 	for f.Next < q.Next && f.Next-from < maxSkipped {
 		slots, err := q.Slots(f.Next, f.scanned[:0:window])
 		if err != nil {
-			return nil, err
+			return err
 		}
 		if len(slots) == 0 {
 			f.Next = q.Next
@@ -46,17 +62,17 @@ func (q *Queue) Fetch(from int64, maxMessages, maxBytes int, wanted filter.Filte
 		for _, slot := range slots {
 			if wanted == nil || wanted.MayMatch(slot.TagHash) {
 				if len(f.Slots) > 0 && f.Size+int(slot.Size) > maxBytes {
-					return f, nil
+					return nil
 				}
 				f.Slots, f.Size = append(f.Slots, slot), f.Size+int(slot.Size)
 			}
 			if f.Next = slot.Offset + 1; len(f.Slots) == maxMessages {
-				return f, nil
+				return nil
 			}
 		}
 		window = len(f.scanned)
 	}
-	return f, nil
+	return nil
 }
 
 // Read copies up to maxMessages matching records into buf, which has Size bytes, and returns them. It leaves
@@ -73,7 +89,7 @@ func (f *Fetch) Read(buf []byte, maxMessages int) (records []byte, err error) {
 	end, looked := 0, 0
 	err = f.log.Read(planned[0].Position, planned[len(planned)-1].Position, func(r *commitlog.Reader) error {
 		for _, slot := range planned {
-			if len(f.Slots) == maxMessages {
+			if len(f.Slots) == maxMessages || end+int(slot.Size) > len(buf) {
 				break
 			}
 			size, err := f.readOne(r, buf, end, slot)

@@ -34,6 +34,7 @@ type Broker struct {
 
 	config atomic.Pointer[settings.Config]
 	intake intake
+	pulled *pulled
 	damage zerolog.Logger
 }
 
@@ -41,6 +42,7 @@ type Broker struct {
 func New(cfg settings.Config, addr netip.AddrPort, tree *supervise.Tree, j *journal.Journal, log zerolog.Logger) *Broker {
 	b := &Broker{Addr: addr, Log: log, Tree: tree, Journal: j, intake: newIntake(cfg.BrokerClusterName), damage: sampled(log)}
 	b.config.Store(&cfg)
+	b.pulled = newPulled(j)
 	b.Catalog = &catalog.Catalog{Journal: j, Config: b.Config}
 	b.Topics = topic.NewDirectory(tree, j, b.Config, b.Catalog.AutoCreateTopic)
 	b.Offsets = offsets.Start(tree, j)

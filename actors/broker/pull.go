@@ -56,7 +56,7 @@ func (p *pull) start() {
 		return
 	}
 	if p.Commit >= 0 && topic.ID != 0 {
-		p.broker.Offsets.Commit(nil, state.Commit{Cursor: state.Cursor{Group: p.Group, TopicID: topic.ID, QueueID: p.QueueID}, Offset: p.Commit})
+		p.broker.Offsets.Commit(nil, state.Commit{Cursor: p.cursor(topic), Offset: p.Commit})
 	}
 	if p.atEnd() && p.mayHold() {
 		p.hold()
@@ -93,11 +93,17 @@ func (b *Broker) Readable(groupName, topicName string, queueID int32) (*state.To
 }
 
 func (p *pull) atEnd() bool {
-	topics := p.broker.Journal.Store().Topics
-	if topic := topics.Named(p.Topic); topic != nil {
-		return p.Offset == topics.Queue(topic.ID, p.QueueID).Next
+	store := p.broker.Journal.Store()
+	topic := store.Topics.Named(p.Topic)
+	if topic == nil {
+		return p.Offset == 0
 	}
-	return p.Offset == 0
+	_, reset := store.Resets.Pending(p.cursor(topic))
+	return p.Offset == store.Topics.Queue(topic.ID, p.QueueID).Next && (!reset || store.Follower)
+}
+
+func (p *pull) cursor(topic *state.Topic) state.Cursor {
+	return state.Cursor{Group: p.Group, TopicID: topic.ID, QueueID: p.QueueID}
 }
 
 func (p *pull) mayHold() bool {
@@ -157,12 +163,19 @@ func (p *pull) read() (result messages.PullResult, err error) {
 		return result, err
 	}
 	result = messages.PullResult{Status: remoting.PullNotFound, Next: p.Offset, Min: queue.Min, Max: queue.Next}
-	if p.Offset < queue.Min || p.Offset > queue.Next {
+	switch resetTo, reset, err := p.broker.takeReset(p.cursor(topic)); {
+	case err != nil:
+		return result, err
+	case reset && (resetTo != p.asked || resetTo != p.Offset):
+		result.Status, result.Next = remoting.PullOffsetMoved, resetTo
+		return result, nil
+	case p.Offset < queue.Min || p.Offset > queue.Next:
 		result.Status, result.Next = remoting.PullOffsetMoved, min(max(p.Offset, queue.Min), queue.Next)
 		return result, nil
 	}
 	if p.Offset < queue.Next {
 		err = p.fetch(&queue, &result)
+		p.broker.pulled.reach(p.cursor(topic), result.Next)
 	}
 	return result, err
 }

@@ -5,6 +5,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/apogee-mq/apogee/actors/broker"
+	"github.com/apogee-mq/apogee/messages"
 	"github.com/apogee-mq/apogee/messages/remoting"
 	"github.com/apogee-mq/apogee/netio"
 	"github.com/apogee-mq/apogee/storage"
@@ -13,6 +15,7 @@ import (
 func (f *Frontend) serveOffsets() {
 	f.HandleInline(f.commitOffset, remoting.UpdateConsumerOffset)
 	f.Handle(f.committedOffset, remoting.QueryConsumerOffset)
+	f.Handle(f.resetOffsets, remoting.ResetOffset)
 	f.Handle(f.aboutQueue("offset", minOffset), remoting.GetMinOffset)
 	f.Handle(f.aboutQueue("offset", maxOffset), remoting.GetMaxOffset)
 	f.Handle(f.aboutQueue("offset", offsetByTime), remoting.SearchOffsetByTimestamp)
@@ -39,6 +42,25 @@ func (f *Frontend) committedOffset(r *Request) (remoting.Command, error) {
 		err = remoting.Errorf(remoting.QueryNotFound, "group %.200q has no offset in queue %d of topic %.300q", group, queueID, topic)
 	}
 	return number("offset", offset), err
+}
+
+func (f *Frontend) resetOffsets(r *Request) (remoting.Command, error) {
+	reset := broker.Reset{
+		Group: r.String("group"), Topic: r.String("topic"), Time: r.Int64("timestamp"),
+		QueueID: r.Int32Or("queueId", messages.AnyQueue), Offset: r.Int64Or("offset", -1),
+	}
+	if r.Err() != nil {
+		return Done(r.Err())
+	}
+	if reset.QueueID < 0 {
+		reset.Offset = -1 // an offset means something only in one queue
+	}
+	offsets, err := f.broker.ResetOffsets(reset)
+	if err != nil {
+		return Done(err)
+	}
+	body, err := remoting.OffsetTableBody(offsets)
+	return remoting.Command{Body: body}, err
 }
 
 func number(field string, n int64) remoting.Command {

@@ -110,6 +110,9 @@ func (a *offsetsActor) at(cursor state.Cursor) (int64, bool) {
 
 func (a *offsetsActor) commit(m *commit) {
 	for _, c := range m.commits {
+		if _, overtaken := a.journal.Store().Resets.Pending(c.Cursor); overtaken {
+			continue
+		}
 		// While an append is in flight, the table may be about to change.
 		if offset, ok := a.at(c.Cursor); !ok || offset != c.Offset || a.saving {
 			a.overlay.changed[c.Cursor] = c.Offset

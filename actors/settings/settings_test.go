@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/netip"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -70,6 +71,7 @@ func TestStoreRootAloneIsolatesADaemon(t *testing.T) {
 
 func TestEveryFieldHasExactlyOneKey(t *testing.T) {
 	setBy := map[string]int{"BrokerHostName": 1} // shares brokerIP1
+	fields := slices.DeleteFunc(reflect.VisibleFields(reflect.TypeFor[Config]()), func(f reflect.StructField) bool { return f.Anonymous })
 	for _, key := range Printed(Serve) {
 		var c Config
 		for _, text := range []string{key.Default, "127.0.0.1", "true", "1"} {
@@ -77,13 +79,13 @@ func TestEveryFieldHasExactlyOneKey(t *testing.T) {
 				break
 			}
 		}
-		for field, value := range reflect.ValueOf(c).Fields() {
-			if !value.IsZero() {
+		for _, field := range fields {
+			if !reflect.ValueOf(c).FieldByIndex(field.Index).IsZero() {
 				setBy[field.Name]++
 			}
 		}
 	}
-	for field := range reflect.TypeFor[Config]().Fields() {
+	for _, field := range fields {
 		require.Equal(t, 1, setBy[field.Name], field.Name)
 	}
 }

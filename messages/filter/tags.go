@@ -35,6 +35,8 @@ func compileTags(expression string) (Filter, error) {
 	return t, nil
 }
 
+func (t *tags) Indexed() bool { return true }
+
 func (t *tags) MayMatch(tagHash uint16) bool {
 	_, found := slices.BinarySearch(t.hashes, tagHash)
 	return found

@@ -83,12 +83,16 @@ func (o *Offsets) apply(e entry.Stored) error {
 	}
 	r := varint.NewReader(e.Payload())
 	for r.More() {
-		// A commit may have raced with a deletion.
-		if c := restoreCommit(r); o.state.Topics.byID[c.TopicID] != nil && o.state.Groups.byName[c.Group] != nil {
+		if c := restoreCommit(r); o.exists(c.Cursor) && !o.state.Resets.pending[c.Cursor] {
 			o.set(c)
 		}
 	}
 	return r.Err()
+}
+
+// exists is false for a commit that raced with a deletion.
+func (o *Offsets) exists(c Cursor) bool {
+	return o.state.Topics.byID[c.TopicID] != nil && o.state.Groups.byName[c.Group] != nil
 }
 
 func (o *Offsets) set(c Commit) {

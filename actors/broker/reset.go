@@ -1,0 +1,109 @@
+package broker
+
+import (
+	"strconv"
+
+	"github.com/apogee-mq/apogee/actors/members"
+	"github.com/apogee-mq/apogee/messages"
+	"github.com/apogee-mq/apogee/messages/remoting"
+	"github.com/apogee-mq/apogee/storage/state"
+)
+
+// Reset asks to move a group's place in a topic.
+type Reset struct {
+	Group, Topic string
+	QueueID      int32 // or [messages.AnyQueue] for all
+	Time         int64 // epoch milliseconds; negative for the end
+	Offset       int64 // goes before Time unless it is negative
+}
+
+// ResetOffsets moves a group, online or not, and returns where to. Running consumers follow at once.
+func (b *Broker) ResetOffsets(r Reset) (map[remoting.MessageQueue]int64, error) {
+	commits, err := b.planReset(r)
+	if err != nil {
+		return nil, err
+	}
+	// Each member of a broadcasting group keeps its own offsets, so each is told; a pull would tell only one.
+	var broadcasting []*members.Member
+	for _, member := range b.Members.Of(members.Consumer, r.Group) {
+		if member.MessageModel == remoting.Broadcasting {
+			broadcasting = append(broadcasting, member)
+		}
+	}
+	var entries []byte
+	offsets := map[remoting.MessageQueue]int64{}
+	for _, c := range commits {
+		_, popped := b.popProgress(c.Cursor)
+		if entries = state.AppendReset(entries, c, !popped && broadcasting == nil); popped {
+			entries = append(entries, b.Popped.Reset(c)...)
+		}
+		offsets[remoting.MessageQueue{BrokerName: b.Config().BrokerName, QueueID: c.QueueID, Topic: r.Topic}] = c.Offset
+	}
+	// Earlier commits must reach the log before the reset, and any that slip in must meet it while it is pending.
+	for _, step := range []func() error{b.saveOffsets, func() error { return b.Journal.Commit(entries) }, b.saveOffsets} {
+		if err := step(); err != nil {
+			return nil, err
+		}
+	}
+	b.pulled.forget(commits)
+	b.Topics.Wake(r.Topic)
+	return offsets, tellOfReset(broadcasting, r, offsets)
+}
+
+func (b *Broker) saveOffsets() error { return b.Offsets.Save() }
+
+func (b *Broker) planReset(r Reset) (commits []state.Commit, err error) {
+	if _, err := b.Catalog.ExistingGroup(r.Group); err != nil {
+		return nil, err
+	}
+	topic, err := b.Topic(r.Topic)
+	if err != nil {
+		return nil, err
+	}
+	first, end := int32(0), topic.ReadQueues
+	if r.QueueID > messages.AnyQueue {
+		if first, end = r.QueueID, r.QueueID+1; r.QueueID >= topic.Queues() {
+			return nil, remoting.Errorf(remoting.InvalidParameter, "topic %s has no queue %d: it has %d", r.Topic, r.QueueID, topic.Queues())
+		}
+	}
+	for queueID := first; queueID < end; queueID++ {
+		queue, err := b.Journal.Store().Queue(topic.ID, queueID)
+		offset := queue.Next
+		switch {
+		case err != nil:
+		case r.Offset >= 0:
+			if offset = r.Offset; offset < queue.Min || offset > queue.Next {
+				err = remoting.Errorf(remoting.InvalidParameter, "offset %d is outside queue %d, which reaches from %d to %d", offset, queueID, queue.Min, queue.Next)
+			}
+		case r.Time >= 0:
+			offset, err = queue.OffsetAt(r.Time)
+		}
+		if err != nil {
+			return nil, b.ReadFailed(err)
+		}
+		commits = append(commits, state.Commit{Cursor: state.Cursor{Group: r.Group, TopicID: topic.ID, QueueID: queueID}, Offset: offset})
+	}
+	return commits, nil
+}
+
+func tellOfReset(consumers []*members.Member, r Reset, offsets map[remoting.MessageQueue]int64) error {
+	body, err := remoting.OffsetTableBody(offsets)
+	if err != nil {
+		return err
+	}
+	for _, member := range consumers {
+		member.Peer.Notify(remoting.Command{Code: remoting.ResetClientOffset, Body: body, Fields: map[string]string{
+			"topic": r.Topic, "group": r.Group, "timestamp": strconv.FormatInt(r.Time, 10), "isForce": "true",
+		}})
+	}
+	return nil
+}
+
+// takeReset ends a cursor's pending reset, if it has one, and returns the offset to tell its consumer.
+func (b *Broker) takeReset(cursor state.Cursor) (offset int64, ok bool, err error) {
+	store := b.Journal.Store()
+	if offset, ok = store.Resets.Pending(cursor); !ok || store.Follower {
+		return 0, false, nil
+	}
+	return offset, true, b.Journal.Commit(state.AppendResetNoticed(nil, state.Commit{Cursor: cursor, Offset: offset}))
+}
