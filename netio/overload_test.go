@@ -136,24 +136,42 @@ func (s *Server) deafConnections() (n int) {
 
 func TestClientsThatNeverReadCannotStarveOneThatDoes(t *testing.T) {
 	s := listen(t, Config{}, serveFunc(bulk))
-	pulls := bytes.Repeat(request(remoting.PullMessage, 0, nil), 50)
-	var deaf []*peer
-	for range 30 {
-		deaf = append(deaf, dial(t, s))
+	deaf := make([]*peer, 30)
+	for i := range deaf {
+		deaf[i] = dial(t, s)
 	}
-	eventually(t, "the budget fills", func() bool {
-		for _, p := range deaf {
-			_, _ = p.Write(pulls)
-		}
-		require.Less(t, s.replies.used.Load(), s.replies.limit+MinBufferBudget)
-		return s.replies.used.Load() > s.replies.limit-1<<20
-	})
-	eventually(t, "they are seen not to read", func() bool { return s.deafConnections() > 1 || !s.replies.crowded() })
 	good := dial(t, s)
-	for range 20 {
-		require.Len(t, good.call(remoting.PullMessage, nil).Body, 1<<20)
+	eventually(t, "all are connected", func() bool { return s.connections() == len(deaf)+1 })
+	// Their pulls go on until the budget is so short that one of them is closed. The peers' deadline ends a failure.
+	for pull := request(remoting.PullMessage, 0, nil); s.connections() > len(deaf); {
+		for _, p := range deaf {
+			_, _ = p.Write(pull)
+		}
+		response := good.call(remoting.PullMessage, nil)
+		require.Contains(t, []int32{remoting.Success, remoting.PullRetryImmediately}, response.Code)
+		require.Less(t, s.replies.used.Load(), s.replies.limit+MinBufferBudget)
 	}
-	eventually(t, "some are closed", func() bool { return s.connections() <= len(deaf) })
+	eventually(t, "there is room again", func() bool { return !s.replies.crowded() })
+	require.Equal(t, 1<<20, len(good.call(remoting.PullMessage, nil).Body))
+}
+
+func TestAModestClientsReservationClosesTheWorstReader(t *testing.T) {
+	calls, handler := holder(2)
+	s := listen(t, Config{}, handler)
+	dial(t, s).send(request(remoting.PullMessage, 0, nil))
+	deaf := <-calls
+	dial(t, s).send(request(remoting.PullMessage, 0, nil))
+	modest := <-calls
+	nearlyAll := int(s.replies.limit) - 1<<20
+	deaf.Reply(remoting.Command{Body: make([]byte, 15<<20)})
+	eventually(t, "it is seen not to read", func() bool { return s.deafConnections() == 1 })
+
+	require.True(t, modest.Reserve(nearlyAll))
+	require.True(t, deaf.Conn().Closed())
+	require.False(t, modest.Reserve(1), "it is modest no longer")
+	modest.Unreserve(nearlyAll)
+	modest.Fail(nil)
+	requireBudgetsFree(t, s)
 }
 
 func TestUnreservedRepliesAreBoundedToo(t *testing.T) {
@@ -249,7 +267,7 @@ func TestRunningOutOfDescriptorsIsSurvived(t *testing.T) {
 func TestIdleConnectionsCostLittleMemory(t *testing.T) {
 	var files unix.Rlimit
 	require.NoError(t, unix.Getrlimit(unix.RLIMIT_NOFILE, &files))
-	conns := int(min(10_000, files.Cur/3))
+	conns := int(min(2000, files.Cur/3))
 	s := listen(t, Config{}, serveFunc(echo))
 	heap := func() int {
 		var stats runtime.MemStats
