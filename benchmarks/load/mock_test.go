@@ -58,6 +58,7 @@ type mock struct {
 	popNext  map[string]int
 	hidden   map[string]map[int]time.Time
 	sends    int
+	acks     int
 	accepted int
 	crashes  int
 }
@@ -110,7 +111,7 @@ func (m *mock) serve(conn net.Conn) {
 				select {
 				case <-closed:
 					return
-				case <-time.After(2 * time.Millisecond):
+				case <-time.After(10 * time.Millisecond):
 				}
 			}
 		}()
@@ -177,7 +178,8 @@ func (m *mock) answer(request *remoting.Frame) *remoting.Command {
 		if len(strings.Fields(fields.String("extraInfo"))) != 8 {
 			return reply(remoting.InvalidParameter, nil)
 		}
-		if !m.once(forgetsAcks, true) {
+		m.acks++
+		if m.fault != forgetsAcks || m.acks > testCount {
 			delete(m.hidden[queue], number("offset"))
 		}
 	case remoting.ListActors:

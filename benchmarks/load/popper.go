@@ -127,8 +127,8 @@ func (p *popper) onResponse(response *remoting.Frame, now time.Duration) error {
 
 func (p *popper) take(topic string, response *remoting.Frame, askedAt, now time.Duration) (err error) {
 	p.damaged += p.eachIntact(response.Body, func(message record.Record, id messageID, due time.Duration) {
-		// The broker counts in whole milliseconds.
-		d := delivery{id: id, at: now, hiddenTil: askedAt + p.invisible() - time.Millisecond}
+		// It was popped no sooner than it was asked for and sent. The broker counts in whole milliseconds.
+		d := delivery{id: id, at: now, hiddenTil: max(askedAt, due) + p.invisible() - time.Millisecond}
 		cameBack := false
 		if p.Paced && id.leftUnacked() {
 			if _, cameBack = p.withheld.LoadOrStore(id, nil); !cameBack {

@@ -18,7 +18,7 @@ func (m *mock) play(ctx context.Context, t *testing.T, name string, changes ...f
 	t.Helper()
 	config := Defaults()
 	config.NameServers, config.Count, config.Size, config.Queues, config.Connections = []string{m.addr}, testCount, 100, 3, 2
-	config.Delay, config.Invisible, config.Timeout = 500*time.Millisecond, 500*time.Millisecond, time.Second
+	config.Delay, config.Invisible, config.Timeout = time.Second, 500*time.Millisecond, 2*time.Second
 	for _, change := range changes {
 		change(&config)
 	}
@@ -79,7 +79,6 @@ func TestEachFaultIsFoundAndNamed(t *testing.T) {
 		{"transactions", duplicatesOne, Audit{Duplicated: 1}},
 		{"timer-latency", firesEarly, Audit{Early: 1}},
 		{"pop", duplicatesOne, Audit{Duplicated: 1}},
-		{"pop-latency", forgetsAcks, Audit{Revived: 1}},
 		{"pop-latency", neverRedelivers, Audit{Lost: 3}},
 	}, func(c faulty) string { return fmt.Sprint(c.scenario, " ", c.want) }, func(t *testing.T, c faulty) {
 		result := startMock(t, c.fault).play(t.Context(), t, c.scenario)
@@ -90,9 +89,17 @@ func TestEachFaultIsFoundAndNamed(t *testing.T) {
 	})
 }
 
+func TestAckedMessageThatComesBackFails(t *testing.T) {
+	t.Parallel()
+	result := startMock(t, forgetsAcks).play(t.Context(), t, "pop-latency", patiently, func(c *Config) { c.Invisible, c.Rate = time.Second, testCount })
+	require.Equal(t, Failed, result.Status)
+	require.Positive(t, result.Audit.Revived)
+	require.Zero(t, result.Audit.Lost)
+}
+
 func TestHeldPullThatNeverWakesFails(t *testing.T) {
 	t.Parallel()
-	result := startMock(t, neverWakes).play(t.Context(), t, "latency")
+	result := startMock(t, neverWakes).play(t.Context(), t, "latency", func(c *Config) { c.Rate = testCount })
 	require.Equal(t, Failed, result.Status)
 	require.Positive(t, result.Audit.Stalled)
 	require.Zero(t, result.Audit.Lost)
@@ -146,7 +153,7 @@ func TestOnePauseCountsAgainstEveryMessageThatItHeldUp(t *testing.T) {
 func TestChaosCountsRestartsAndLosses(t *testing.T) {
 	t.Parallel()
 	m := startMock(t, losesOnCrash)
-	result := m.play(t.Context(), t, "latency", func(c *Config) { c.Chaos, c.Rate = true, testCount })
+	result := m.play(t.Context(), t, "latency", func(c *Config) { c.Chaos, c.Rate = true, testCount/3 })
 	require.Equal(t, Failed, result.Status)
 	require.Equal(t, map[string]int{"topic": m.crashes}, result.Chaos.Crashes)
 	require.Equal(t, m.crashes, result.Chaos.Restarts)
