@@ -2,12 +2,17 @@ package broker
 
 import (
 	"strconv"
+	"time"
 
 	"github.com/apogee-mq/apogee/actors/members"
 	"github.com/apogee-mq/apogee/messages"
 	"github.com/apogee-mq/apogee/messages/remoting"
 	"github.com/apogee-mq/apogee/storage/state"
 )
+
+// clientResetPause is when Go and Java 4 clients, which sleep 10 s on hearing of a reset, have let go of their
+// queues. Unless they are told to, they take them up again only at their next rebalance.
+const clientResetPause = 10500 * time.Millisecond
 
 // Reset asks to move a group's place in a topic.
 type Reset struct {
@@ -47,7 +52,14 @@ func (b *Broker) ResetOffsets(r Reset) (map[remoting.MessageQueue]int64, error) 
 	}
 	b.pulled.forget(commits)
 	b.Topics.Wake(r.Topic)
+	time.AfterFunc(clientResetPause, func() { b.askToRebalance(r.Group) })
 	return offsets, tellOfReset(broadcasting, r, offsets)
+}
+
+func (b *Broker) askToRebalance(group string) {
+	for _, member := range b.Members.Of(members.Consumer, group) {
+		member.Peer.Notify(remoting.Command{Code: remoting.NotifyConsumerIDsChanged, Fields: map[string]string{"consumerGroup": group}})
+	}
 }
 
 func (b *Broker) saveOffsets() error { return b.Offsets.Save() }

@@ -1,6 +1,7 @@
 package frontend
 
 import (
+	"cmp"
 	"math"
 	"time"
 
@@ -18,6 +19,9 @@ const (
 	pullBringsFilter = 4
 )
 
+// usualPull is for Go's pull consumer, which by default asks for 0 messages.
+const usualPull = 32
+
 func (f *Frontend) servePulls() {
 	f.HandleInline(f.pull, remoting.PullMessage, remoting.LitePullMessage)
 }
@@ -26,7 +30,7 @@ func (f *Frontend) pull(call netio.Call, request *remoting.Frame) (err error) {
 	r := request.Fields.Reader()
 	p := &messages.Pull{
 		Group: r.String("consumerGroup"), Topic: r.String("topic"), QueueID: r.Int32("queueId"), Offset: r.Int64("queueOffset"),
-		MaxMessages: int(r.Int32("maxMsgNums")), MaxBytes: int(r.Int32Or("maxMsgBytes", 0)),
+		MaxMessages: int(cmp.Or(r.Int32("maxMsgNums"), usualPull)), MaxBytes: int(r.Int32Or("maxMsgBytes", 0)),
 		Commit: -1, Puller: puller{call},
 	}
 	if p.MaxBytes <= 0 {

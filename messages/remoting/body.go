@@ -1,6 +1,7 @@
 package remoting
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 )
@@ -17,6 +18,10 @@ func JSONBody(v any) (Command, error) {
 
 // DecodeBody reads a JSON body into v.
 func DecodeBody(body []byte, v any) error {
+	// fastjson writes this in place of an object that occurs twice. Inside a string its quotes would be escaped.
+	if bytes.Contains(body, []byte(`{"$ref":`)) {
+		return Errorf(InvalidParameter, "the body holds a $ref, which is not supported; write the object out each time")
+	}
 	if err := json.Unmarshal(body, v); err != nil {
 		return Errorf(InvalidParameter, "the body is not the JSON that this request needs: %v", err)
 	}
