@@ -1,6 +1,7 @@
 package daemon
 
 import (
+	"errors"
 	"fmt"
 	"net"
 	"net/netip"
@@ -11,6 +12,7 @@ import (
 	"github.com/apogee-mq/apogee/actors/frontend"
 	"github.com/apogee-mq/apogee/actors/journal"
 	"github.com/apogee-mq/apogee/actors/registrar"
+	"github.com/apogee-mq/apogee/actors/settings"
 	"github.com/apogee-mq/apogee/storage"
 )
 
@@ -20,6 +22,12 @@ func (d *Daemon) openStore() (*journal.Journal, error) {
 		return nil, err
 	}
 	d.onClose(lock.Close)
+	if d.control, err = d.openFailover(); err != nil {
+		return nil, err
+	}
+	if role, err := d.cfg.FixedRole(); err != nil || role == settings.SyncMaster || role == settings.Slave {
+		return nil, errors.Join(err, errors.New("brokerRole: this build does not replicate"))
+	}
 	j, err := journal.Start(d.tree, journal.Options{Options: d.store, SyncFlush: d.cfg.SyncFlush, FlushInterval: d.cfg.FlushInterval})
 	if err != nil {
 		return nil, err

@@ -48,6 +48,8 @@ type Daemon struct {
 	tree  *supervise.Tree
 	store storage.Options
 
+	control *control // nil without automatic failover
+
 	namesrvAddr, brokerAddr netip.AddrPort
 	failed                  <-chan error
 	closers                 []func() error
