@@ -81,6 +81,9 @@ func (o *options) measure(ctx context.Context, name string, s *server, w work, i
 	}
 	m := sample{Result: load.Result{Status: load.Passed}, startUp: s.startUp}
 	if scenario, isLoad := load.Find(w.scenario); isLoad {
+		if err := await(ctx, s.process, s.isRegistered); err != nil {
+			return err
+		}
 		config := load.Defaults()
 		config.NameServers, config.ServerUsage = []string{s.nameServer}, s.process.Usage
 		config.Connections, config.InFlight, config.Count = w.connections, w.inFlight, w.count

@@ -20,6 +20,7 @@ import (
 const (
 	rocketMQVersion    = "5.5.1"
 	rocketMQNameServer = "127.0.0.1:9876"
+	rocketMQBroker     = "127.0.0.1:10911"
 )
 
 //go:embed pom.xml
@@ -67,7 +68,7 @@ func (o *options) startRocketMQ(ctx context.Context, dir string, flush flushMode
 		}
 		return conn.Close()
 	})
-	s := &server{nameServer: rocketMQNameServer, started: time.Now(), helper: nameServer}
+	s := &server{nameServer: rocketMQNameServer, broker: rocketMQBroker, started: time.Now(), helper: nameServer}
 	if err == nil {
 		s.process, err = startJava(dir, "broker.BrokerStartup", o.heap,
 			"brokerName=broker-a", "bindAddress=127.0.0.1", "brokerIP1=127.0.0.1", "brokerIP2=127.0.0.1", "namesrvAddr="+rocketMQNameServer,

@@ -36,6 +36,8 @@ type server struct {
 	process    *launch.Process
 	helper     *launch.Process // RocketMQ's name server
 	nameServer string
+	broker     string
+	cluster    *client.Cluster
 	started    time.Time
 	startUp    time.Duration // until the first send was accepted
 }
@@ -48,7 +50,7 @@ func (o *options) startApogee(ctx context.Context, dir string) (*server, error) 
 	if err != nil {
 		return nil, err
 	}
-	return &server{process: daemon.Process, nameServer: daemon.Namesrv, started: started}, nil
+	return &server{process: daemon.Process, nameServer: daemon.Namesrv, broker: daemon.Broker, started: started}, nil
 }
 
 // withServer runs a server on a new store for the length of use, and then deletes the store.
@@ -69,9 +71,9 @@ func (o *options) withServer(ctx context.Context, start starter, use func(*serve
 		defer s.helper.Kill()
 	}
 	defer s.process.Kill()
-	cluster := client.NewCluster([]string{s.nameServer})
-	defer cluster.Close()
-	if err := await(ctx, s.process, func(ctx context.Context) error { return firstSend(ctx, cluster) }); err != nil {
+	s.cluster = client.NewCluster([]string{s.nameServer})
+	defer s.cluster.Close()
+	if err := await(ctx, s.process, s.firstSend); err != nil {
 		return err
 	}
 	s.startUp = time.Since(s.started)
@@ -107,18 +109,17 @@ func await(ctx context.Context, process *launch.Process, try func(context.Contex
 	}
 }
 
-// firstSend does what a new producer does: it sends to a new topic by way of the template's route.
-func firstSend(ctx context.Context, cluster *client.Cluster) error {
-	route, err := cluster.Route(ctx, remoting.TemplateTopic)
-	if err != nil {
-		return err
-	}
-	if len(route.Brokers) == 0 {
-		return errors.New("the route has no broker")
-	}
-	response, err := cluster.Call(ctx, route.Brokers[0].Addrs[remoting.MasterID], load.BareSend("first", 0))
+// firstSend goes straight to the broker. RocketMQ's first registration with a name server is often
+// lost, and the ten seconds until its next are not counted against it.
+func (s *server) firstSend(ctx context.Context) error {
+	response, err := s.cluster.Call(ctx, s.broker, load.BareSend("first", 0))
 	if err != nil {
 		return err
 	}
 	return response.Err()
+}
+
+func (s *server) isRegistered(ctx context.Context) error {
+	_, err := s.cluster.Route(ctx, remoting.TemplateTopic)
+	return err
 }
