@@ -1,3 +1,14 @@
 package daemon
 
-func (p *parts) addTimers() {}
+import (
+	"github.com/apogee-mq/apogee/actors/retry"
+	"github.com/apogee-mq/apogee/actors/timer"
+)
+
+func (p *parts) addTimers() {
+	retry.New(p.broker).Serve(p.front)
+	timers := timer.Start(p.broker)
+	p.onClose(always(timers.Stop))
+	timers.Serve(p.front)
+	p.carriers = append(p.carriers, timers.Carry)
+}
