@@ -43,10 +43,23 @@ func (e *Encoder) String(key, value string) { addField(e, key, value) }
 // Bytes adds a field.
 func (e *Encoder) Bytes(key string, value []byte) { addField(e, key, value) }
 
-// Int adds a field.
+// Int adds a field whose key needs no escaping.
 func (e *Encoder) Int(key string, value int64) {
 	var digits [20]byte
-	addField(e, key, strconv.AppendInt(digits[:0], value, 10))
+	e.Plain(key, strconv.AppendInt(digits[:0], value, 10))
+}
+
+// Plain adds a field of which neither key nor value needs escaping. No client's text qualifies.
+func (e *Encoder) Plain(key string, value []byte) {
+	if e.binary {
+		addField(e, key, value)
+		return
+	}
+	b := e.buf
+	if len(b) > e.fieldsAt {
+		b = append(b, ',')
+	}
+	e.buf = append(append(append(append(append(b, '"'), key...), `":"`...), value...), '"')
 }
 
 func addField[T string | []byte](e *Encoder, key string, value T) {
@@ -77,12 +90,19 @@ func (e *Encoder) End(bodySize int) []byte {
 	return b
 }
 
+var mustEscape = func() (table [256]bool) {
+	for c := range table {
+		table[c] = c < ' ' || c == '"' || c == '\\'
+	}
+	return table
+}()
+
 func appendJSONString[T string | []byte](b []byte, s T) []byte {
 	const hex = "0123456789abcdef"
 	b = append(b, '"')
 	plain := 0
 	for i := 0; i < len(s); i++ {
-		if c := s[i]; c < ' ' || c == '"' || c == '\\' {
+		if c := s[i]; mustEscape[c] {
 			b = append(append(b, s[plain:i]...), '\\', 'u', '0', '0', hex[c>>4], hex[c&15])
 			plain = i + 1
 		}

@@ -53,6 +53,7 @@ func (h *jsonHeader) fields() {
 		return
 	}
 	for more := h.open('{', '}'); more; more = h.next('}') {
+		h.plainFields()
 		key := h.key()
 		if value := h.scalar(); value != nil {
 			if err := h.frame.addField(key, value); err != nil {
@@ -60,6 +61,25 @@ func (h *jsonHeader) fields() {
 			}
 		}
 	}
+}
+
+// plainFields takes a run of members of the form "key":"value", with no spaces or escapes, in one tight loop.
+// It stops before any other member, and before the last.
+func (h *jsonHeader) plainFields() {
+	text, at, fields := h.text, h.at, h.frame.Fields
+	for len(fields) < MaxFields && at < len(text) && text[at] == '"' {
+		keyEnd := plainEnd(text, at+1)
+		if keyEnd+3 > len(text) || string(text[keyEnd:keyEnd+3]) != `":"` {
+			break
+		}
+		valueEnd := plainEnd(text, keyEnd+3)
+		if valueEnd+2 > len(text) || string(text[valueEnd:valueEnd+2]) != `",` {
+			break
+		}
+		fields = append(fields, Field{text[at+1 : keyEnd], text[keyEnd+3 : valueEnd]})
+		at = valueEnd + 2
+	}
+	h.at, h.frame.Fields = at, fields
 }
 
 func (h *jsonHeader) skip(depth int) {
@@ -123,6 +143,12 @@ func (h *jsonHeader) open(first, last byte) bool { return h.expect(first) && !h.
 func (h *jsonHeader) next(last byte) bool { return !h.accept(last) && h.expect(',') }
 
 func (h *jsonHeader) key() []byte {
+	if text, at := h.text, h.at; at < len(text) && text[at] == '"' {
+		if end := plainEnd(text, at+1); end+2 <= len(text) && string(text[end:end+2]) == `":` {
+			h.at = end + 2
+			return text[at+1 : end]
+		}
+	}
 	if !h.expect('"') {
 		return nil
 	}
@@ -164,68 +190,69 @@ func isLiteralByte(c byte) bool {
 
 // restOfString reads up to the closing quote. Only a string with escapes is copied.
 func (h *jsonHeader) restOfString() []byte {
-	run := h.plainRun()
-	if h.at < len(h.text) && h.text[h.at] == '"' {
-		h.at++
-		return run
-	}
-	out := h.frame.unescaped
+	text, at, out := h.text, h.at, h.frame.unescaped
 	start := len(out)
-	for ; h.at < len(h.text); run = h.plainRun() {
-		out = append(out, run...)
-		if h.at++; h.text[h.at-1] == '"' {
-			h.frame.unescaped = out
-			return out[start:len(out):len(out)]
+	for end := plainEnd(text, at); end < len(text); end = plainEnd(text, at) {
+		if text[end] == '"' && at == h.at {
+			h.at = end + 1
+			return text[at:end]
 		}
-		out = utf8.AppendRune(out, h.escape())
+		out = append(out, text[at:end]...)
+		switch {
+		case text[end] == '"':
+			h.at, h.frame.unescaped = end+1, out
+			return out[start:len(out):len(out)]
+		case end+6 <= len(text) && string(text[end+1:end+5]) == "u000" && text[end+5]-'0' <= 9: // properties' separators
+			out, at = append(out, text[end+5]-'0'), end+6
+		default:
+			r, size := unescape(text[end+1:])
+			if size == 0 {
+				h.at = end
+				h.fail("an escape")
+				return nil
+			}
+			out, at = utf8.AppendRune(out, r), end+1+size
+		}
 	}
+	h.at = len(text)
 	h.fail("a closing quote")
 	return nil
 }
 
-// plainRun advances to the next quote or backslash, eight bytes at a time.
-func (h *jsonHeader) plainRun() []byte {
+// plainEnd finds the next quote or backslash, eight bytes at a time.
+func plainEnd(text []byte, at int) int {
 	const ones, highs = 0x0101010101010101, 0x8080808080808080
-	text, start := h.text, h.at
-	at := start
 	for ; at+8 <= len(text); at += 8 {
 		word := binary.LittleEndian.Uint64(text[at:])
 		quotes, slashes := word^(ones*'"'), word^(ones*'\\')
 		if found := ((quotes-ones)&^quotes | (slashes-ones)&^slashes) & highs; found != 0 {
-			h.at = at + bits.TrailingZeros64(found)/8
-			return text[start:h.at]
+			return at + bits.TrailingZeros64(found)/8
 		}
 	}
 	for at < len(text) && text[at] != '"' && text[at] != '\\' {
 		at++
 	}
-	h.at = at
-	return text[start:at]
+	return at
 }
 
 var shortEscapes = [256]byte{'"': '"', '\\': '\\', '/': '/', 'b': '\b', 'f': '\f', 'n': '\n', 'r': '\r', 't': '\t'}
 
-// escape reads what follows a backslash.
-func (h *jsonHeader) escape() rune {
-	rest := h.text[h.at:]
-	if len(rest) > 0 && shortEscapes[rest[0]] != 0 {
-		h.at++
-		return rune(shortEscapes[rest[0]])
+// unescape reads what follows a backslash. The size is 0 if that is no escape.
+func unescape(b []byte) (r rune, size int) {
+	if len(b) > 0 && shortEscapes[b[0]] != 0 {
+		return rune(shortEscapes[b[0]]), 1
 	}
-	r, ok := codeUnit(rest)
+	r, ok := codeUnit(b)
 	if !ok {
-		h.fail("an escape")
-		return 0
+		return 0, 0
 	}
-	h.at += 5
-	if utf16.IsSurrogate(r) && len(rest) > 5 && rest[5] == '\\' {
-		low, _ := codeUnit(rest[6:])
+	if utf16.IsSurrogate(r) && len(b) > 5 && b[5] == '\\' {
+		low, _ := codeUnit(b[6:])
 		if pair := utf16.DecodeRune(r, low); pair != utf8.RuneError {
-			h.at += 6
-			return pair
+			return pair, 11
 		}
 	}
-	return r
+	return r, 5
 }
 
 // codeUnit reads "uXXXX".
