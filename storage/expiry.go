@@ -49,6 +49,10 @@ func (s *Store) Expirable() int64 {
 
 // Expire deletes the segments and index runs that lie wholly below a position, as far as [Store.Expirable] allows.
 func (s *Store) Expire(below int64) error {
+	// What was appended again to outlive these segments must be on disk first, even under asynchronous flush.
+	if err := s.log.Sync(); err != nil {
+		return err
+	}
 	err := s.log.Trim(min(below, s.Expirable()))
 	for _, series := range s.indexes {
 		err = errors.Join(err, series.Trim(s.log.Start()))

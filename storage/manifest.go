@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"io"
 	"io/fs"
 	"os"
@@ -22,17 +23,25 @@ import (
 const (
 	formatVersion = 1
 
-	manifestFile = "manifest.json"
-	reserveFile  = "reserve"
-	logDir       = "commitlog"
-	queueDir     = "consumequeue"
-	keyDir       = "index"
-	snapshotDir  = "snapshot"
+	manifestFile  = "manifest.json"
+	reserveFile   = "reserve"
+	logDir        = "commitlog"
+	queueDir      = "consumequeue"
+	keyDir        = "index"
+	snapshotDir   = "snapshot"
+	damagedDir    = "damaged"
+	repairingFile = "repairing"
 )
 
 type manifest struct {
 	Format int          `json:"format"`
 	LogID  commitlog.ID `json:"logId,string"`
+	// Checksum guards the id, without which every other checksum would fail and the whole log pass for damage.
+	Checksum uint32 `json:"checksum"`
+}
+
+func (m manifest) checksum() uint32 {
+	return crc32.ChecksumIEEE(binary.BigEndian.AppendUint64(nil, uint64(m.LogID)))
 }
 
 // Lock makes a store's directory if need be, and keeps other processes out until the result is closed.
@@ -69,6 +78,9 @@ func readManifest(files disk.FS, dir string) (m manifest, err error) {
 	if m.Format != formatVersion {
 		return m, fmt.Errorf("%s says format version %d, and this Apogee reads only version %d", path, m.Format, formatVersion)
 	}
+	if m.Checksum != m.checksum() {
+		return m, fmt.Errorf("%s is damaged: it fails its checksum; restore that file from a backup", path)
+	}
 	return m, nil
 }
 
@@ -97,9 +109,14 @@ func openManifest(files disk.FS, dir string) (manifest, error) {
 	var id [8]byte
 	_, _ = rand.Read(id[:]) // never fails
 	m = manifest{Format: formatVersion, LogID: commitlog.ID(binary.BigEndian.Uint64(id[:]))}
+	return m, writeManifest(files, dir, m)
+}
+
+func writeManifest(files disk.FS, dir string, m manifest) error {
+	m.Checksum = m.checksum()
 	data, err := json.Marshal(m)
 	if err != nil {
-		return m, err
+		return err
 	}
-	return m, disk.WriteFile(files, filepath.Join(dir, manifestFile), data, []byte("\n"))
+	return disk.WriteFile(files, filepath.Join(dir, manifestFile), data, []byte("\n"))
 }

@@ -90,8 +90,12 @@ func (s *Store) loadSnapshot() (loaded snapshot, newest int64, err error) {
 		s.o.Logger.Warn().Err(err).Msg("passing over a damaged snapshot")
 		damage = errors.Join(damage, err)
 	}
-	if s.log.Start() > 0 {
-		return loaded, 0, errors.Join(fmt.Errorf("%s has no intact snapshot, and the log's start is gone", s.o.Dir), damage)
+	repaired, err := holds(s.files, s.o.Dir, damagedDir)
+	if err != nil {
+		return loaded, 0, err
+	}
+	if s.log.Start() > 0 || repaired {
+		return loaded, 0, errors.Join(fmt.Errorf("%s has no intact snapshot, and its log is not whole; run `apogee store repair`", s.o.Dir), damage)
 	}
 	return snapshot{state: state.New()}, newest, nil
 }

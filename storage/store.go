@@ -88,6 +88,9 @@ func (s *Store) open() error {
 	if err != nil {
 		return err
 	}
+	if err := checkRepairFinished(s.files, s.o.Dir); err != nil {
+		return err
+	}
 	if err := errors.Join(s.files.MakeDir(s.path(snapshotDir)), s.files.MakeDir(s.path(logDir))); err != nil {
 		return err
 	}
@@ -95,7 +98,7 @@ func (s *Store) open() error {
 		return err
 	}
 	s.log, err = commitlog.Open(commitlog.Options{
-		FS: s.files, Dir: s.path(logDir), ID: m.LogID, SegmentSize: s.o.SegmentSize, Reserve: s.reserve,
+		FS: s.files, Dir: s.path(logDir), ID: m.LogID, SegmentSize: s.o.SegmentSize, Reserve: s.reserve, Logger: s.o.Logger,
 	})
 	if err != nil {
 		return err
@@ -162,6 +165,8 @@ func (s *Store) Apply(b *commitlog.Batch) (state.Changes, error) {
 			s.checkpointDue = true
 		}
 	}
+	// Only a snapshot beyond its start can tell that the last segment's file has gone missing.
+	s.checkpointDue = s.checkpointDue || s.log.StartsSegment(b.Position)
 	s.applied = b.End()
 	s.visible.Store(s.applied.Position)
 	changes, err := s.State.Apply(b)

@@ -74,6 +74,7 @@ func (a *Actor) watchDisk() {
 }
 
 func (a *Actor) expire(below int64) error {
+	store := a.Journal.Store() // if it fails meanwhile, what was carried is in doubt, and it can delete nothing
 	for _, carry := range a.Carriers {
 		if err := carry(below); err != nil {
 			return err
@@ -81,13 +82,12 @@ func (a *Actor) expire(below int64) error {
 	}
 	// Both snapshots must lie beyond what goes.
 	for range 2 {
-		if a.Journal.Store().Expirable() < below {
+		if store.Expirable() < below {
 			if err := a.Journal.Checkpoint(); err != nil {
 				return err
 			}
 		}
 	}
-	store := a.Journal.Store()
 	before, _ := store.Extent()
 	err := store.Expire(below)
 	if start, _ := store.Extent(); start > before {

@@ -8,11 +8,14 @@ package commitlog
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"path/filepath"
 	"slices"
 	"sort"
 	"sync"
 	"sync/atomic"
+
+	"github.com/rs/zerolog"
 
 	"github.com/apogee-mq/apogee/storage/disk"
 )
@@ -24,6 +27,7 @@ type Options struct {
 	ID          ID
 	SegmentSize int64
 	Reserve     *disk.Reserve // needed only to write
+	Logger      zerolog.Logger
 }
 
 // Log is the segments of one log.
@@ -133,6 +137,12 @@ func (l *Log) SegmentStarts() []int64 {
 	return starts
 }
 
+// StartsSegment tells whether a segment begins at a position.
+func (l *Log) StartsSegment(position int64) bool {
+	s, _, err := l.find(position)
+	return err == nil && s.start == position
+}
+
 // Sync puts all that has been written on disk. After one failure it always fails: the kernel may have
 // dropped the pages, so only recovery can tell what is there.
 func (l *Log) Sync() error { return l.sync(false) }
@@ -154,15 +164,24 @@ func (l *Log) sync(evenIfUnwritten bool) error {
 // Trim deletes the segments that lie wholly below a position, oldest first, so that a crash leaves no gap.
 func (l *Log) Trim(below int64) error {
 	for all := l.all(); len(all) > 1 && all[1].start <= below; all = l.all() {
-		if err := l.FS.Remove(all[0].path); err != nil {
-			return fmt.Errorf("expiring a segment: %w", err)
-		}
-		l.replace(func(all []*segment) []*segment { return all[1:] })
-		if err := errors.Join(all[0].close(), l.FS.SyncDir(l.Dir)); err != nil {
+		if err := l.removeFirst(); err != nil {
 			return fmt.Errorf("expiring a segment: %w", err)
 		}
 	}
 	return nil
+}
+
+func (l *Log) removeFirst() error {
+	first := l.all()[0]
+	if err := l.FS.Remove(first.path); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	// Until its removal is durable the segment stays, so that the next one's cannot overtake it.
+	if err := l.FS.SyncDir(l.Dir); err != nil {
+		return err
+	}
+	l.replace(func(all []*segment) []*segment { return all[1:] })
+	return first.close()
 }
 
 // Close releases the files. It does not sync.

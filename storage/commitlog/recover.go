@@ -3,7 +3,6 @@ package commitlog
 import (
 	"bytes"
 	"errors"
-	"fmt"
 	"iter"
 )
 
@@ -44,7 +43,7 @@ func (l *Log) Recover(from Mark, proven int64, apply func(*Batch) error) (*Write
 func (l *Log) checkExtent(from, to int64) error {
 	all := l.all()
 	if len(all) == 0 || from < l.Start() {
-		return fmt.Errorf("the commit log is damaged: %s has no file that holds position %d", l.Dir, from)
+		return &DamageError{File: l.path(from), Position: from, Cause: "the file that held this position is missing"}
 	}
 	for i, s := range all[:len(all)-1] {
 		size, err := s.file.Size()
@@ -73,6 +72,14 @@ func (l *Log) checkTorn(position int64, damage error) error {
 		if b.Synced > position {
 			return damage
 		}
+	}
+	// Space that was allocated ahead holds zeros.
+	start := make([]byte, min(HeaderSize, l.End()-position))
+	if err := l.last().read(start, position, false); err != nil {
+		return err
+	}
+	if len(bytes.Trim(start, "\x00")) > 0 {
+		l.Logger.Warn().Str("file", l.last().path).Int64("byte", position-l.last().start).Msg("cutting an unfinished write off the log")
 	}
 	return nil
 }
