@@ -27,6 +27,9 @@ type Role uint8
 const (
 	Producer Role = iota
 	Consumer
+	ProducerClient // the connections whose heartbeats name a producer group, by client id
+	HalfSender     // the connections that have sent a half message, by producer group
+	Requester      // the connections that have sent a request, by the client id that is to get the reply
 )
 
 // Client is who sent a heartbeat.
@@ -71,7 +74,11 @@ func NewTable(log zerolog.Logger, wantsNotes func(group string) bool) *Table {
 func (t *Table) JoinProducers(client Client, group string, now time.Time) error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	_, err := t.put(groupKey{Producer, group}, &Member{Client: client, SeenAt: now})
+	member := &Member{Client: client, SeenAt: now}
+	if _, err := t.put(groupKey{ProducerClient, client.ID}, member); err != nil {
+		return err
+	}
+	_, err := t.put(groupKey{Producer, group}, member)
 	return err
 }
 
@@ -126,7 +133,12 @@ func (t *Table) put(key groupKey, m *Member) (joined bool, err error) {
 
 // Leave takes a connection out of one group.
 func (t *Table) Leave(peer messages.Peer, role Role, group string) {
-	t.removeAll(func(remove func(groupKey, uint64)) { remove(groupKey{role, group}, peer.ID()) })
+	t.removeAll(func(remove func(groupKey, uint64)) {
+		remove(groupKey{role, group}, peer.ID())
+		if role == Producer {
+			remove(groupKey{HalfSender, group}, peer.ID())
+		}
+	})
 }
 
 // Disconnect takes a closed connection out of all its groups.
@@ -172,6 +184,9 @@ func (t *Table) removeAll(choose func(remove func(groupKey, uint64))) {
 		t.notify(key)
 	}
 }
+
+// Rebalance has a group's consumers share out its queues again.
+func (t *Table) Rebalance(group string) { t.notify(groupKey{Consumer, group}) }
 
 func (t *Table) notify(key groupKey) {
 	if key.role != Consumer || !t.wantsNotes(key.name) {
