@@ -11,6 +11,7 @@ const AnyQueue = -1
 // Draft is a producer's message on its way to becoming an entry.
 type Draft struct {
 	record.Message
+	Sender            Peer   // nil unless it came over a Remoting connection
 	Group             []byte // the producer's
 	MaxReconsumeTimes int32  // -1 unless the client says
 	InBatch           bool

@@ -30,6 +30,15 @@ type sender struct {
 	lastSize int     // of the last parcel, as a guess at the next
 }
 
+// Send stores a request that has the header of a send, and finishes its call. It is safe on any goroutine.
+func (f *Frontend) Send(call netio.Call, request *remoting.Frame) {
+	s := sender{broker: f.broker, conn: call.Conn()}
+	if err := s.send(call, request); err != nil {
+		call.Fail(err)
+	}
+	s.flush()
+}
+
 func (s *sender) send(call netio.Call, request *remoting.Frame) error {
 	h, d := &s.header, &s.draft
 	if err := h.Decode(request.Fields); err != nil {
@@ -56,7 +65,7 @@ func (s *sender) prepare(item record.BatchItem, inBatch bool) error {
 		Topic: h.Topic, Body: item.Body, Properties: item.Properties, Flag: item.Flag,
 		BornHost: s.conn.RemoteAddr(), BornTime: h.BornTime, QueueID: h.QueueID, SysFlag: h.SysFlag, ReconsumeTimes: h.ReconsumeTimes,
 	}
-	d.Group, d.MaxReconsumeTimes, d.InBatch = h.Group, h.MaxReconsumeTimes, inBatch
+	d.Sender, d.Group, d.MaxReconsumeTimes, d.InBatch = s.conn, h.Group, h.MaxReconsumeTimes, inBatch
 	return s.broker.Prepare(d)
 }
 
