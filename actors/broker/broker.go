@@ -6,6 +6,7 @@ package broker
 import (
 	"net/netip"
 	"sync/atomic"
+	"time"
 
 	"github.com/rs/zerolog"
 
@@ -14,6 +15,7 @@ import (
 	"github.com/apogee-mq/apogee/actors/members"
 	"github.com/apogee-mq/apogee/actors/offsets"
 	"github.com/apogee-mq/apogee/actors/settings"
+	"github.com/apogee-mq/apogee/actors/stats"
 	"github.com/apogee-mq/apogee/actors/supervise"
 	"github.com/apogee-mq/apogee/actors/topic"
 	"github.com/apogee-mq/apogee/messages/remoting"
@@ -30,6 +32,7 @@ type Broker struct {
 	Topics  *topic.Directory
 	Offsets *offsets.Offsets
 	Members *members.Table
+	Stats   *stats.Stats
 	Popped  ProgressSource // set while the broker starts
 
 	config atomic.Pointer[settings.Config]
@@ -44,6 +47,9 @@ func New(cfg settings.Config, addr netip.AddrPort, tree *supervise.Tree, j *jour
 	b.config.Store(&cfg)
 	b.pulled = newPulled(j)
 	b.Catalog = &catalog.Catalog{Journal: j, Config: b.Config}
+	b.Stats = stats.New(func() *state.State { return j.Store().State }, time.Now)
+	j.Observe(b.Catalog)
+	j.Observe(b.Stats)
 	b.Topics = topic.NewDirectory(tree, j, b.Config, b.Catalog.AutoCreateTopic)
 	b.Offsets = offsets.Start(tree, j)
 	b.Members = members.NewTable(log, func(name string) bool {

@@ -148,7 +148,9 @@ func (p *pull) look() {
 }
 
 func (p *pull) deliver(result messages.PullResult) {
-	p.answered = true
+	if p.answered = true; len(result.Records) == 0 {
+		p.broker.Stats.Delivered(p.Group, 0, 0, 0)
+	}
 	p.Puller.Deliver(result)
 }
 
@@ -174,13 +176,13 @@ func (p *pull) read() (result messages.PullResult, err error) {
 		return result, nil
 	}
 	if p.Offset < queue.Next {
-		err = p.fetch(&queue, &result)
+		err = p.fetch(topic.ID, &queue, &result)
 		p.broker.pulled.reach(p.cursor(topic), result.Next)
 	}
 	return result, err
 }
 
-func (p *pull) fetch(queue *storage.Queue, result *messages.PullResult) error {
+func (p *pull) fetch(topicID uint32, queue *storage.Queue, result *messages.PullResult) error {
 	fetch, err := queue.Fetch(p.Offset, p.MaxMessages, min(p.MaxBytes, MaxPullBytes), p.Filter)
 	if err != nil {
 		return err
@@ -195,6 +197,7 @@ func (p *pull) fetch(queue *storage.Queue, result *messages.PullResult) error {
 		buf := byteslice.Get(fetch.Size)
 		records, err := fetch.Read(buf, p.MaxMessages)
 		if len(records) > 0 {
+			p.broker.Stats.Delivered(p.Group, topicID, len(fetch.Slots), len(records))
 			result.Status, result.Next, result.Records, result.Reserved = remoting.Success, fetch.Next, records, fetch.Size
 			return nil
 		}

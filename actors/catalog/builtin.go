@@ -56,6 +56,15 @@ func (c *Catalog) BuiltinTopics() []remoting.TopicConfig {
 	return slices.DeleteFunc(topics, func(t remoting.TopicConfig) bool { return remoting.CheckTopicName(t.Name) != nil })
 }
 
+// SystemTopics names the topics that tools should keep apart from the users' own.
+func (c *Catalog) SystemTopics() []string {
+	names := append([]string{remoting.TemplateTopic}, reservedTopics...)
+	for _, topic := range c.BuiltinTopics() {
+		names = append(names, topic.Name)
+	}
+	return names
+}
+
 // EnsureBuiltins brings the built-in topics and groups in line with the settings.
 func (c *Catalog) EnsureBuiltins() error {
 	groups := make([]remoting.GroupConfig, len(builtinGroups))

@@ -8,6 +8,7 @@ import (
 	"github.com/apogee-mq/apogee/actors/journal"
 	"github.com/apogee-mq/apogee/actors/settings"
 	"github.com/apogee-mq/apogee/messages/remoting"
+	"github.com/apogee-mq/apogee/storage/state"
 )
 
 // Routes is how name servers learn of topics.
@@ -16,7 +17,7 @@ type Routes interface {
 	Withdraw(names ...string)
 }
 
-// Catalog is safe for concurrent use.
+// Catalog is safe for concurrent use. It must be made an observer of its journal.
 type Catalog struct {
 	Journal *journal.Journal
 	Routes  Routes
@@ -24,6 +25,8 @@ type Catalog struct {
 
 	mu      sync.Mutex
 	pending growth
+	topics  sorted[*state.Topic]
+	groups  sorted[*remoting.GroupConfig]
 }
 
 // growth is what appends in flight will add, so that requests side by side cannot pass a limit together.

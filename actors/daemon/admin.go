@@ -1,3 +1,5 @@
 package daemon
 
-func (p *parts) addAdmin() {}
+import "github.com/apogee-mq/apogee/actors/admin"
+
+func (p *parts) addAdmin() { admin.New(p.broker).Serve(p.front) }

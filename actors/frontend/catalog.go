@@ -18,6 +18,7 @@ func (f *Frontend) serveCatalog() {
 	f.Handle(f.putGroups, remoting.UpdateGroupList)
 	f.Handle(f.deleteGroup, remoting.DeleteGroup)
 	f.Handle(f.deleteGroups, remoting.DeleteGroupList)
+	f.serveListings()
 }
 
 func (f *Frontend) putTopic(r *Request) (remoting.Command, error) {

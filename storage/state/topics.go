@@ -32,10 +32,11 @@ type Queue struct {
 
 // TopicChange is what one batch did to a topic.
 type TopicChange struct {
-	Name      string
-	ID        uint32
-	Queues    []int32 // that got messages
-	Redefined bool    // it was made, changed or deleted
+	Name            string
+	ID              uint32
+	Queues          []int32 // that got messages
+	Messages, Bytes int64   // that they got
+	Redefined       bool    // it was made, changed or deleted
 }
 
 // AppendPutTopic encodes an entry that makes a topic, or, if replace is set, changes one that exists.
@@ -188,6 +189,7 @@ func (t *Topics) apply(e entry.Stored) error {
 	if q.LastPosition <= t.batchAt {
 		change.Queues = append(change.Queues, message.QueueID())
 	}
+	change.Messages, change.Bytes = change.Messages+1, change.Bytes+int64(len(message))
 	q.Next, q.LastPosition = message.QueueOffset()+1, e.Position
 	return nil
 }
