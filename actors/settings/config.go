@@ -50,6 +50,11 @@ type Config struct {
 	TraceOn                     bool
 	MsgTraceTopicName           string
 
+	// Pop.
+	PullByDefault           bool
+	DefaultPopShareQueueNum int32
+	PriorityOrderAsc        bool
+
 	// Limits.
 	MaxTopics        int
 	MaxQueues        int // over all topics

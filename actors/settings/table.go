@@ -24,6 +24,7 @@ func Sections() []Section {
 		nameServerKeys(),
 		storeKeys(),
 		messageKeys(),
+		popKeys(),
 		limitKeys(),
 		diagnosticKeys(),
 		accessKeys(),
