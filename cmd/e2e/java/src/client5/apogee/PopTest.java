@@ -114,7 +114,9 @@ class PopTest extends EndToEnd {
         api().setMessageRequestMode(brokerAddress(), queue.getTopic(), group, MessageRequestMode.POP, 0, TIMEOUT);
         Inbox inbox = consume(group, consumer -> {
             consumer.setClientRebalance(false);
-            consumer.getDefaultMQPushConsumerImpl().getPopDelayLevel()[0] = 1;
+            var backOff = consumer.getDefaultMQPushConsumerImpl().getClass().getDeclaredField("popDelayLevel");
+            backOff.setAccessible(true);
+            ((int[]) backOff.get(consumer.getDefaultMQPushConsumerImpl()))[0] = 1; // instead of 10 s
             consumer.subscribe(queue.getTopic(), "*");
         }, message -> !body(message).equals("fails once") || message.getReconsumeTimes() > 0);
 
