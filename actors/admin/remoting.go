@@ -20,6 +20,16 @@ func (a *Admin) Serve(f *frontend.Frontend) {
 		remoting.GetAllProducerInfo:          a.serveAllProducers,
 		remoting.QuerySubscriptionByConsumer: a.serveSubscription,
 
+		remoting.GetConsumerRunningInfo: a.serveRunningInfo,
+		remoting.ConsumeMessageDirectly: a.serveConsumeDirectly,
+		remoting.GetConsumerStatus:      a.serveClientOffsets,
+
+		remoting.GetBrokerConfig:      a.serveConfig,
+		remoting.UpdateBrokerConfig:   a.serveConfigChange,
+		remoting.CloneGroupOffset:     a.serveClone,
+		remoting.UpdateGroupForbidden: a.serveForbidden,
+
+		remoting.QueryConsumeQueue:    a.serveQueueEntries,
 		remoting.GetBrokerRuntimeInfo: a.serveRuntime,
 		remoting.ViewBrokerStats:      a.serveStats,
 	} {

@@ -80,3 +80,25 @@ func (a *Admin) serveAllProducers(*frontend.Request) (remoting.Command, error) {
 	}
 	return remoting.JSONBody(body)
 }
+
+func (a *Admin) serveRunningInfo(r *frontend.Request) (remoting.Command, error) {
+	body, err := a.RunningInfo(r.String("consumerGroup"), r.String("clientId"), r.BoolOr("jstackEnable", false))
+	return remoting.Command{Body: body}, cmp.Or(r.Err(), err)
+}
+
+func (a *Admin) serveConsumeDirectly(r *frontend.Request) (remoting.Command, error) {
+	body, err := a.ConsumeDirectly(r.String("consumerGroup"), r.String("clientId"), r.StringOr("topic", ""), r.String("msgId"))
+	return remoting.Command{Body: body}, cmp.Or(r.Err(), err)
+}
+
+func (a *Admin) serveClientOffsets(r *frontend.Request) (remoting.Command, error) {
+	group, topic := r.String("group"), r.String("topic")
+	if r.Err() != nil {
+		return frontend.Done(r.Err())
+	}
+	offsets, err := a.ClientOffsets(group, r.StringOr("clientAddr", ""), topic)
+	if err != nil {
+		return frontend.Done(err)
+	}
+	return reply(remoting.ConsumerStatus{Clients: offsets})
+}

@@ -42,6 +42,11 @@ func brokerKeys(r Runtime) map[string]any {
 		"commitLogDiskRatio": r.Disk.UsedRatio(), "consumeQueueDiskRatio": r.Disk.UsedRatio(),
 		"commitLogDirCapacity":     fmt.Sprintf("Total : %s, Free : %s.", byteCount(r.Disk.Used+r.Disk.Free), byteCount(r.Disk.Free)),
 		"remainHowManyDataToFlush": byteCount(r.UnsyncedBytes),
+
+		"timerCongestNum": r.PendingTimers, "timerReadBehind": int64(r.TimersBehind.Seconds()),
+		"timerOffsetBehind": 0, // a timer is indexed before its send is acknowledged
+		"timerEnqueueTps":   r.TimersIn.Over[stats.TenSeconds].TPS(), "timerDequeueTps": r.TimersOut.Over[stats.TenSeconds].TPS(),
+		"undecidedTransactions": r.UndecidedTransactions,
 	}
 }
 
@@ -98,6 +103,12 @@ func (a *Admin) namedFigures(name, key string) stats.Figures {
 	var topicID uint32
 	if topic, err := a.broker.Topic(topicName); err == nil {
 		topicID = topic.ID
+	}
+	switch name + " " + key { // the topics in which RocketMQ parks messages
+	case "TOPIC_PUT_NUMS SCHEDULE_TOPIC_XXXX":
+		return a.broker.Stats.Traffic().TimersIn
+	case "TOPIC_PUT_NUMS RMQ_SYS_TRANS_HALF_TOPIC":
+		return a.broker.Stats.Traffic().HalvesIn
 	}
 	switch name {
 	case "TOPIC_PUT_NUMS", "TOPIC_PUT_SIZE":

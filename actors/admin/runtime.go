@@ -1,7 +1,10 @@
 package admin
 
 import (
+	"time"
+
 	"github.com/apogee-mq/apogee/actors/stats"
+	"github.com/apogee-mq/apogee/actors/timer"
 	"github.com/apogee-mq/apogee/storage/disk"
 )
 
@@ -13,6 +16,9 @@ type Runtime struct {
 	LogStart, LogEnd       int64
 	UnsyncedBytes          int64
 	OldestStored           int64 // when the log's first batch was
+	PendingTimers          int64
+	TimersBehind           time.Duration // how long the most overdue has waited
+	UndecidedTransactions  int
 	Disk                   disk.Capacity
 }
 
@@ -23,6 +29,12 @@ func (a *Admin) Runtime() (r Runtime, err error) {
 	r.Topics, r.Queues = store.Topics.Count()
 	r.LogStart, r.LogEnd = store.Extent()
 	r.UnsyncedBytes = max(r.LogEnd-store.Synced(), 0)
+	r.UndecidedTransactions, _ = store.Transactions.Count()
+	if r.PendingTimers = store.Timers.View().Pending; r.PendingTimers > 0 {
+		if r.TimersBehind, err = timer.Behind(store.Store, time.Now()); err != nil {
+			return r, err
+		}
+	}
 	segments, err := store.Segments()
 	if err != nil {
 		return r, err

@@ -5,7 +5,6 @@ package broker
 
 import (
 	"net/netip"
-	"sync/atomic"
 	"time"
 
 	"github.com/rs/zerolog"
@@ -35,7 +34,7 @@ type Broker struct {
 	Stats   *stats.Stats
 	Popped  ProgressSource // set while the broker starts
 
-	config atomic.Pointer[settings.Config]
+	config *liveConfig
 	intake intake
 	pulled *pulled
 	damage zerolog.Logger
@@ -44,7 +43,10 @@ type Broker struct {
 // New starts the actors that work on a journal. Set Catalog.Routes before changing a topic.
 func New(cfg settings.Config, addr netip.AddrPort, tree *supervise.Tree, j *journal.Journal, log zerolog.Logger) *Broker {
 	b := &Broker{Addr: addr, Log: log, Tree: tree, Journal: j, intake: newIntake(cfg.BrokerClusterName), damage: sampled(log)}
-	b.config.Store(&cfg)
+	b.config = &liveConfig{journal: j, configured: cfg}
+	j.Observe(b.config)
+	b.config.Recovered()
+	b.config.overrides().Report(cfg, settings.Broker, log)
 	b.pulled = newPulled(j)
 	b.Catalog = &catalog.Catalog{Journal: j, Config: b.Config}
 	b.Stats = stats.New(func() *state.State { return j.Store().State }, time.Now)
@@ -59,9 +61,6 @@ func New(cfg settings.Config, addr netip.AddrPort, tree *supervise.Tree, j *jour
 	b.Members.ExpireSilent(tree, cfg.ClientExpiry)
 	return b
 }
-
-// Config is the settings in force. It does not block.
-func (b *Broker) Config() *settings.Config { return b.config.Load() }
 
 // Topic returns a topic or says that there is none. It does not block.
 func (b *Broker) Topic(name string) (*state.Topic, error) {

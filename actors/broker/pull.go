@@ -84,6 +84,8 @@ func (b *Broker) Readable(groupName, topicName string, queueID int32) (*state.To
 		return nil, remoting.Errorf(remoting.NoPermission, "this broker serves no reads: its brokerPermission is %d", perm)
 	case !group.ConsumeEnable:
 		return nil, remoting.Errorf(remoting.NoPermission, "group %s may not consume: its consumeEnable is off", groupName)
+	case b.Journal.Store().Groups.Forbidden(groupName, topic.ID):
+		return nil, remoting.Errorf(remoting.NoPermission, "group %s is forbidden to read topic %s", groupName, topicName)
 	case topic.Perm&remoting.PermRead == 0:
 		return nil, remoting.Errorf(remoting.NoPermission, "topic %s may not be read: its perm is %d", topicName, topic.Perm)
 	case queueID < messages.AnyQueue || queueID >= topic.ReadQueues:

@@ -28,6 +28,16 @@ func (b *Broker) ResetOffsets(r Reset) (map[remoting.MessageQueue]int64, error) 
 	if err != nil {
 		return nil, err
 	}
+	return b.move(r, commits)
+}
+
+// MoveOffsets is [Broker.ResetOffsets] to offsets that the caller has chosen, all of one group and topic.
+func (b *Broker) MoveOffsets(group, topic string, commits []state.Commit) error {
+	_, err := b.move(Reset{Group: group, Topic: topic}, commits)
+	return err
+}
+
+func (b *Broker) move(r Reset, commits []state.Commit) (map[remoting.MessageQueue]int64, error) {
 	// Each member of a broadcasting group keeps its own offsets, so each is told; a pull would tell only one.
 	var broadcasting []*members.Member
 	for _, member := range b.Members.Of(members.Consumer, r.Group) {

@@ -71,11 +71,11 @@ func (c *Catalog) EnsureBuiltins() error {
 	for i, name := range builtinGroups {
 		groups[i] = remoting.NewGroupConfig(name)
 	}
-	return errors.Join(c.EnsureTopics(c.BuiltinTopics()...), c.putGroups(groups, false), c.ensureTemplate())
+	return errors.Join(c.EnsureTopics(c.BuiltinTopics()...), c.putGroups(groups, false), c.EnsureTemplate())
 }
 
-// ensureTemplate keeps the template topic exactly while topics are made on first use: its route is what lets a producer try.
-func (c *Catalog) ensureTemplate() error {
+// EnsureTemplate keeps the template topic exactly while topics are made on first use: its route is what lets a producer try.
+func (c *Catalog) EnsureTemplate() error {
 	cfg := c.Config()
 	if !cfg.AutoCreateTopicEnable {
 		return c.deleteTopics(remoting.TemplateTopic)

@@ -51,7 +51,7 @@ func (c *Catalog) Applied(changes state.Changes) {
 	if changes.Kinds.Has(entry.PutTopic) || changes.Kinds.Has(entry.DeleteTopic) {
 		c.topics.changes.Add(1)
 	}
-	if changes.Kinds.Has(entry.PutGroup) || changes.Kinds.Has(entry.DeleteGroup) {
+	if changes.Kinds.Has(entry.PutGroup) || changes.Kinds.Has(entry.DeleteGroup) || changes.Kinds.Has(entry.ForbidGroup) {
 		c.groups.changes.Add(1)
 	}
 }

@@ -32,6 +32,12 @@ func (f *Frontend) allGroups(r *Request) (remoting.Command, error) {
 	body := remoting.GroupConfigs{Table: map[string]remoting.GroupConfig{}, Forbidden: map[string]map[string]int32{}, DataVersion: listing.Version}
 	for _, group := range page(r, listing.Items, "groupSeq", "maxGroupNum") {
 		body.Table[group.Name] = *group
+		for _, topic := range f.broker.Journal.Store().Groups.ForbiddenTopics(group.Name) {
+			if body.Forbidden[group.Name] == nil {
+				body.Forbidden[group.Name] = map[string]int32{}
+			}
+			body.Forbidden[group.Name][topic] = remoting.PermRead
+		}
 	}
 	return pageResponse(r, body, "totalGroupNum", len(listing.Items))
 }

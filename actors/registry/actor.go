@@ -16,6 +16,8 @@ type keeper struct {
 	self  *supervise.Ref
 	table *routes.Table
 	log   zerolog.Logger
+
+	ownBroker string // the one in this process, until it has registered
 }
 
 // disconnected names a closed connection that may have carried a registration.
@@ -38,12 +40,21 @@ func (k *keeper) expire() {
 	}
 }
 
+// logJoiner is quiet about the daemon's own broker, which the daemon announces itself.
+func (k *keeper) logJoiner(b routes.Broker) {
+	level := zerolog.InfoLevel
+	if b.Name == k.ownBroker {
+		level, k.ownBroker = zerolog.DebugLevel, ""
+	}
+	k.logBroker(level, b).Msg("a broker registered")
+}
+
 func (k *keeper) logLeavers(brokers []routes.Broker, cause string) {
 	for _, b := range brokers {
-		k.logBroker(b).Str("cause", cause).Msg("a broker left")
+		k.logBroker(zerolog.InfoLevel, b).Str("cause", cause).Msg("a broker left")
 	}
 }
 
-func (k *keeper) logBroker(b routes.Broker) *zerolog.Event {
-	return k.log.Info().Str("cluster", b.Cluster).Str("broker", b.Name).Int64("id", b.ID).Str("addr", b.Addr)
+func (k *keeper) logBroker(level zerolog.Level, b routes.Broker) *zerolog.Event {
+	return k.log.WithLevel(level).Str("cluster", b.Cluster).Str("brokerName", b.Name).Int64("id", b.ID).Str("addr", b.Addr)
 }

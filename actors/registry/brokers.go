@@ -54,7 +54,7 @@ func (r *Registry) registerBroker(conn *netio.Conn, request *remoting.Frame) (re
 		}
 		joined, err := k.table.Register(registration, time.Now())
 		if joined {
-			k.logBroker(registration.Broker).Msg("a broker registered")
+			k.logJoiner(registration.Broker)
 		}
 		if addr, haAddr := k.table.Master(registration.Name); addr != "" && registration.ID != remoting.MasterID {
 			response.Fields["masterAddr"], response.Fields["haServerAddr"] = addr, haAddr

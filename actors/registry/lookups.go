@@ -29,7 +29,7 @@ func (r *Registry) route(_ *netio.Conn, request *remoting.Frame) (remoting.Comma
 	if err != nil {
 		return remoting.Command{}, err
 	}
-	if r.orderRoutes {
+	if r.config.Load().OrderMessageEnable {
 		route.OrderTopicConf = r.kv.Namespace(orderNamespace)[topic]
 	}
 	response, err := remoting.JSONBody(route)

@@ -4,6 +4,9 @@
 package registry
 
 import (
+	"sync"
+	"sync/atomic"
+
 	"github.com/asynkron/protoactor-go/actor"
 	"github.com/rs/zerolog"
 
@@ -17,10 +20,13 @@ import (
 
 // Registry is a name server's [netio.Handler].
 type Registry struct {
-	keeper      *supervise.Ref
-	kv          *kv.Store
-	orderRoutes bool
-	handlers    map[int32]handler
+	keeper   *supervise.Ref
+	kv       *kv.Store
+	handlers map[int32]handler
+
+	configured settings.Config
+	config     atomic.Pointer[settings.Config] // in force
+	changing   sync.Mutex
 }
 
 type handler func(conn *netio.Conn, request *remoting.Frame) (remoting.Command, error)
@@ -31,8 +37,16 @@ func Start(tree *supervise.Tree, cfg settings.Config, log zerolog.Logger) (*Regi
 	if err != nil {
 		return nil, err
 	}
-	r, table := &Registry{kv: store, orderRoutes: cfg.OrderMessageEnable}, new(routes.Table)
-	r.keeper = tree.Spawn("registry", func(self *supervise.Ref) actor.Actor { return &keeper{self: self, table: table, log: log} })
+	r, table := &Registry{kv: store, configured: cfg}, new(routes.Table)
+	r.overrides().Report(cfg, settings.Namesrv, log)
+	r.applyOverrides()
+	var ownBroker string
+	if cfg.BrokerIP1.IsValid() { // which it is only in a process that has a broker
+		ownBroker = cfg.BrokerName
+	}
+	r.keeper = tree.Spawn("registry", func(self *supervise.Ref) actor.Actor {
+		return &keeper{self: self, table: table, log: log, ownBroker: ownBroker}
+	})
 	r.handlers = map[int32]handler{
 		remoting.GetRoute:                   r.route,
 		remoting.GetClusterInfo:             rationed(r.clusterInfo),
@@ -54,6 +68,9 @@ func Start(tree *supervise.Tree, cfg settings.Config, log zerolog.Logger) (*Regi
 		remoting.GetKVConfig:    r.getKV,
 		remoting.DeleteKVConfig: r.deleteKV,
 		remoting.GetKVList:      rationed(r.listKV),
+
+		remoting.GetNamesrvConfig:    r.getConfig,
+		remoting.UpdateNamesrvConfig: r.updateConfig,
 	}
 	return r, nil
 }

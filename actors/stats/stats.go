@@ -24,6 +24,7 @@ type Stats struct {
 	topicIn         map[uint32]*counter
 	groupOut        map[uint32]map[string]*counter
 	days            days
+	parking         parking
 }
 
 // New counts for the topics and groups in tables. It must be made an observer of the journal.
@@ -32,6 +33,7 @@ func New(tables func() *state.State, now func() time.Time) *Stats {
 		tables: tables, now: now, started: now(), topicIn: map[uint32]*counter{}, groupOut: map[uint32]map[string]*counter{},
 		in: newCounter(windowCount), out: newCounter(windowCount), missed: newCounter(windowCount),
 	}
+	s.parking = newParking(tables())
 	s.days.end = nextMidnight(s.started)
 	return s
 }
@@ -46,11 +48,14 @@ func (s *Stats) lock() time.Duration {
 
 // Applied counts a batch's messages. A parked message counts when it becomes visible.
 func (s *Stats) Applied(changes state.Changes) {
-	if len(changes.Topics) == 0 && !changes.Kinds.Has(entry.DeleteGroup) {
+	if len(changes.Topics) == 0 && changes.Kinds&parkingKinds == 0 && !changes.Kinds.Has(entry.DeleteGroup) {
 		return
 	}
 	uptime := s.lock()
 	defer s.mu.Unlock()
+	if changes.Kinds&parkingKinds != 0 {
+		s.parking.count(uptime, s.tables())
+	}
 	all := Count{Calls: 1}
 	for _, change := range changes.Topics {
 		if change.Messages > 0 {
@@ -75,6 +80,7 @@ func (s *Stats) Recovered() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	topics := s.tables().Topics
+	s.parking.pending = s.tables().Timers.View().Pending
 	maps.DeleteFunc(s.topicIn, func(id uint32, _ *counter) bool { return topics.WithID(id) == nil })
 	maps.DeleteFunc(s.groupOut, func(id uint32, _ map[string]*counter) bool { return topics.WithID(id) == nil })
 	s.dropDeletedGroups()
@@ -159,6 +165,8 @@ type Traffic struct {
 	Started time.Time
 	In, Out Figures
 	Missed  Figures // the Calls that found no message
+	// Parked messages, without their Bytes. One that is copied forward to outlive its segment counts again.
+	TimersIn, TimersOut, HalvesIn Figures
 	// The totals as they stood when today and yesterday began, in local time.
 	Today, Yesterday Totals
 }
@@ -167,5 +175,9 @@ type Traffic struct {
 func (s *Stats) Traffic() Traffic {
 	uptime := s.lock()
 	defer s.mu.Unlock()
-	return Traffic{s.started, s.in.figures(uptime), s.out.figures(uptime), s.missed.figures(uptime), s.days.today, s.days.yesterday}
+	return Traffic{
+		Started: s.started, In: s.in.figures(uptime), Out: s.out.figures(uptime), Missed: s.missed.figures(uptime),
+		TimersIn: s.parking.timersIn.figures(uptime), TimersOut: s.parking.timersOut.figures(uptime), HalvesIn: s.parking.halvesIn.figures(uptime),
+		Today: s.days.today, Yesterday: s.days.yesterday,
+	}
 }

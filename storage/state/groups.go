@@ -32,12 +32,13 @@ func decodeDeleteGroup(e entry.Stored) (name string, forget bool, err error) {
 
 // Groups is the table of consumer groups. The settings that it returns never change; an update replaces them.
 type Groups struct {
-	state  *State
-	byName map[string]*remoting.GroupConfig
+	state     *State
+	byName    map[string]*remoting.GroupConfig
+	forbidden map[string]map[uint32]bool // the topics that a group may not read
 }
 
 func newGroups(s *State) *Groups {
-	return &Groups{state: s, byName: map[string]*remoting.GroupConfig{}}
+	return &Groups{state: s, byName: map[string]*remoting.GroupConfig{}, forbidden: map[string]map[uint32]bool{}}
 }
 
 // Named returns a group, or nil.
@@ -61,12 +62,23 @@ func (g *Groups) Count() int {
 	return len(g.byName)
 }
 
-func (g *Groups) kinds() []entry.Kind { return []entry.Kind{entry.PutGroup, entry.DeleteGroup} }
+func (g *Groups) kinds() []entry.Kind {
+	return []entry.Kind{entry.PutGroup, entry.DeleteGroup, entry.ForbidGroup, entry.DeleteTopic}
+}
 
 func (g *Groups) apply(e entry.Stored) error {
-	if e.Kind() == entry.DeleteGroup {
+	switch e.Kind() {
+	case entry.ForbidGroup:
+		return g.applyForbid(e)
+	case entry.DeleteTopic:
+		for group := range g.forbidden {
+			g.allow(group, e.TopicID())
+		}
+		return nil
+	case entry.DeleteGroup:
 		name, _, err := decodeDeleteGroup(e)
 		delete(g.byName, name)
+		delete(g.forbidden, name)
 		return err
 	}
 	r := varint.NewReader(e.Payload())
@@ -79,6 +91,10 @@ func (g *Groups) apply(e entry.Stored) error {
 func (g *Groups) save(w *varint.Writer) {
 	for _, config := range g.byName {
 		saveGroupConfig(w, config)
+		w.Len(len(g.forbidden[config.Name]))
+		for topicID := range g.forbidden[config.Name] {
+			w.Int(int64(topicID))
+		}
 	}
 }
 
@@ -86,6 +102,9 @@ func (g *Groups) restore(r *varint.Reader) error {
 	for r.More() {
 		config := restoreGroupConfig(r)
 		g.byName[config.Name] = config
+		for range r.Len() {
+			g.forbid(config.Name, uint32(r.Int()))
+		}
 	}
 	return nil
 }

@@ -68,6 +68,7 @@ type Topics struct {
 
 	batchAt int64
 	changed []TopicChange
+	parked  Parked
 }
 
 func newTopics(s *State) *Topics {
@@ -132,6 +133,16 @@ func (t *Topics) RaiseMin(topicID uint32, queueID int32, offset, position int64)
 	}
 }
 
+// Parked counts messages that were stored outside any queue.
+type Parked struct{ Timers, Halves int64 }
+
+// LastParked counts those of the last batch.
+func (t *Topics) LastParked() Parked {
+	t.state.mu.RLock()
+	defer t.state.mu.RUnlock()
+	return t.parked
+}
+
 func (t *Topics) queue(topicID uint32, queueID int32) *Queue {
 	if row := t.byID[topicID]; row != nil && queueID >= 0 && int(queueID) < len(row.queues) {
 		return &row.queues[queueID]
@@ -140,7 +151,7 @@ func (t *Topics) queue(topicID uint32, queueID int32) *Queue {
 }
 
 func (t *Topics) beginBatch(position int64) {
-	t.batchAt, t.changed = position, t.changed[:0]
+	t.batchAt, t.changed, t.parked = position, t.changed[:0], Parked{}
 }
 
 func (t *Topics) noteChange(row *topicRow) *TopicChange {
@@ -154,11 +165,18 @@ func (t *Topics) noteChange(row *topicRow) *TopicChange {
 }
 
 func (t *Topics) kinds() []entry.Kind {
-	return []entry.Kind{entry.Message, entry.PutTopic, entry.DeleteTopic}
+	return []entry.Kind{entry.Message, entry.Timer, entry.Half, entry.PutTopic, entry.DeleteTopic}
 }
 
 func (t *Topics) apply(e entry.Stored) error {
-	if e.Kind() == entry.PutTopic {
+	switch e.Kind() {
+	case entry.Timer:
+		t.parked.Timers++
+		return nil
+	case entry.Half:
+		t.parked.Halves++
+		return nil
+	case entry.PutTopic:
 		r := varint.NewReader(e.Payload())
 		replace, config := r.Int() != 0, restoreTopicConfig(r)
 		if r.Err() == nil {
