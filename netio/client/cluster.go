@@ -17,6 +17,7 @@ const nameServerTimeout = 3 * time.Second
 
 // Cluster finds brokers through name servers, and keeps one connection to each server.
 type Cluster struct {
+	dialer      Dialer
 	nameServers []string
 	preferred   atomic.Int64 // the name server that answered last
 
@@ -25,8 +26,11 @@ type Cluster struct {
 }
 
 // NewCluster takes the name servers as host:port. It connects on first use.
-func NewCluster(nameServers []string) *Cluster {
-	return &Cluster{nameServers: nameServers, conns: map[string]*Conn{}}
+func NewCluster(nameServers []string) *Cluster { return Dialer{}.NewCluster(nameServers) }
+
+// NewCluster is [NewCluster] with the dialer's protection.
+func (d Dialer) NewCluster(nameServers []string) *Cluster {
+	return &Cluster{dialer: d, nameServers: nameServers, conns: map[string]*Conn{}}
 }
 
 // Route looks a topic up. For an unknown one the error's status is [remoting.TopicNotExist].
@@ -90,7 +94,7 @@ func (c *Cluster) Conn(ctx context.Context, addr string) (*Conn, error) {
 	if conn != nil && !conn.ended() {
 		return conn, nil
 	}
-	conn, err := Dial(ctx, addr)
+	conn, err := c.dialer.Dial(ctx, addr)
 	if err != nil {
 		return nil, err
 	}

@@ -9,15 +9,17 @@ import (
 	"net"
 	"sync"
 
+	"github.com/apogee-mq/apogee/messages/auth"
 	"github.com/apogee-mq/apogee/messages/remoting"
 )
 
 // Conn is one connection, on which calls are pipelined. It ignores requests from the server.
 type Conn struct {
-	socket net.Conn
-	queued chan struct{}
-	done   chan struct{}
-	loops  sync.WaitGroup
+	socket      net.Conn
+	credentials auth.Credentials
+	queued      chan struct{}
+	done        chan struct{}
+	loops       sync.WaitGroup
 
 	mu      sync.Mutex
 	unsent  []byte
@@ -26,25 +28,21 @@ type Conn struct {
 	err     error
 }
 
-// Dial connects to a host:port.
-func Dial(ctx context.Context, addr string) (*Conn, error) {
-	socket, err := new(net.Dialer).DialContext(ctx, "tcp", addr)
-	if err != nil {
-		return nil, err
-	}
+// NewConn takes a socket over, and signs every request with the credentials.
+func NewConn(socket net.Conn, credentials auth.Credentials) *Conn {
 	c := &Conn{
-		socket: socket, queued: make(chan struct{}, 1), done: make(chan struct{}),
+		socket: socket, credentials: credentials, queued: make(chan struct{}, 1), done: make(chan struct{}),
 		waiting: map[int32]chan *remoting.Frame{},
 	}
 	c.loops.Go(func() { c.fail(c.readResponses()) })
 	c.loops.Go(func() { c.fail(c.writeRequests()) })
-	return c, nil
+	return c
 }
 
 // Call sends a request and waits for its response. A refusal is not an error: see [remoting.Frame.Err].
 func (c *Conn) Call(ctx context.Context, request remoting.Command) (*remoting.Frame, error) {
 	response := make(chan *remoting.Frame, 1)
-	opaque, err := c.enqueue(request, response)
+	opaque, err := c.enqueue(c.credentials.Sign(request), response)
 	if err != nil {
 		return nil, err
 	}

@@ -1,0 +1,40 @@
+package client
+
+import (
+	"context"
+	"crypto/tls"
+	"fmt"
+	"net"
+
+	"github.com/apogee-mq/apogee/messages/auth"
+)
+
+// Dialer is how connections are protected. The zero value is anonymous, in plain text.
+type Dialer struct {
+	Credentials auth.Credentials
+	TLS         *tls.Config
+}
+
+// Dial connects to a host:port, anonymously and in plain text.
+func Dial(ctx context.Context, addr string) (*Conn, error) { return Dialer{}.Dial(ctx, addr) }
+
+// Dial connects to a host:port, and signs every request.
+func (d Dialer) Dial(ctx context.Context, addr string) (*Conn, error) {
+	socket, err := d.Socket(ctx, addr)
+	if err != nil {
+		return nil, err
+	}
+	return NewConn(socket, d.Credentials), nil
+}
+
+// Socket connects for a caller that writes and signs its own frames.
+func (d Dialer) Socket(ctx context.Context, addr string) (net.Conn, error) {
+	if d.TLS == nil {
+		return new(net.Dialer).DialContext(ctx, "tcp", addr)
+	}
+	socket, err := (&tls.Dialer{Config: d.TLS}).DialContext(ctx, "tcp", addr)
+	if err != nil {
+		return nil, fmt.Errorf("connecting to %s with TLS: %w", addr, err)
+	}
+	return socket, nil
+}
