@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
+	"os"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -56,10 +57,54 @@ func (s *Server) accept(listener *net.TCPListener) {
 }
 
 func (s *Server) enroll(socket net.Conn) error {
-	now := s.now()
-	c := &Conn{server: s, id: s.lastID.Add(1), remote: addrPortOf(socket.RemoteAddr()), attended: true, activeAt: now, readAt: now}
+	c := s.newConn(addrPortOf(socket.RemoteAddr()))
 	// gnet would put these strings, which package net shares, in its buffer pool.
 	socket.LocalAddr().(*net.TCPAddr).Zone, socket.RemoteAddr().(*net.TCPAddr).Zone = "", ""
+	_, err := s.loops.EnrollContext(socket, c)
+	return err
+}
+
+func (s *Server) newConn(remote netip.AddrPort) *Conn {
+	now := s.now()
+	return &Conn{server: s, id: s.lastID.Add(1), remote: remote, attended: true, activeAt: now, readAt: now}
+}
+
+// Connect opens a connection that never leaves this process, and so needs no TLS.
+func (s *Server) Connect() (net.Conn, error) {
+	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM, 0)
+	if err != nil {
+		return nil, fmt.Errorf("connecting within the process: %w", err)
+	}
+	near, nearErr := connOf(pair[0])
+	far, farErr := connOf(pair[1])
+	if err = errors.Join(nearErr, farErr); err == nil {
+		err = s.enrollOwn(far)
+	}
+	if err == nil {
+		return near, nil
+	}
+	for _, end := range []net.Conn{near, far} {
+		if end != nil {
+			_ = end.Close()
+		}
+	}
+	return nil, fmt.Errorf("connecting within the process: %w", err)
+}
+
+func connOf(descriptor int) (net.Conn, error) {
+	file := os.NewFile(uintptr(descriptor), "")
+	defer file.Close()
+	return net.FileConn(file)
+}
+
+func (s *Server) enrollOwn(socket net.Conn) error {
+	s.running.RLock()
+	defer s.running.RUnlock()
+	if s.stopped {
+		return net.ErrClosed
+	}
+	c := s.newConn(netip.AddrPortFrom(netip.AddrFrom4([4]byte{127, 0, 0, 1}), 0))
+	c.own, c.transport = true, plainText
 	_, err := s.loops.EnrollContext(socket, c)
 	return err
 }

@@ -128,7 +128,7 @@ func (c *Conn) refuse(head remoting.Head, why error) {
 	if !head.IsResponse() {
 		Call{conn: c, head: head}.Fail(why)
 	}
-	if c.session == nil {
+	if c.session == nil || c.transport == barred {
 		c.Close()
 	}
 }

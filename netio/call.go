@@ -3,6 +3,7 @@ package netio
 import (
 	"errors"
 	"fmt"
+	"net"
 	"runtime/debug"
 
 	"github.com/panjf2000/gnet/v2/pkg/pool/byteslice"
@@ -80,21 +81,46 @@ func (c Call) ReplyBulk(header, body []byte, reserved int) {
 // Go serves a call with a handler that may block, on a goroutine of its own and a copy of the request.
 func Go(call Call, request *remoting.Frame, serve func(*remoting.Frame) (remoting.Command, error)) {
 	request = request.Clone()
-	go func() {
-		var response remoting.Command
-		err := errInternal
-		defer func() {
-			if reason := recover(); reason != nil {
-				call.conn.logPanic(reason, "a request's handler failed")
-			}
-			if err != nil {
-				call.Fail(err)
-			} else {
-				call.Reply(response)
-			}
-		}()
-		response, err = serve(request)
+	go call.attempt(func() error {
+		response, err := serve(request)
+		if err == nil {
+			call.Reply(response)
+		}
+		return err
+	})
+}
+
+// Detour runs a check that may block, on a goroutine of its own and a copy of the request. If the request
+// passes, next serves it on the event loop, after any that have arrived meanwhile.
+func Detour(call Call, request *remoting.Frame, check func(*remoting.Frame) error, next Session) {
+	request = request.Clone()
+	go call.attempt(func() error {
+		if err := check(request); err != nil {
+			return err
+		}
+		c := call.conn
+		c.mu.Lock()
+		defer c.unlockAndWake()
+		if c.released {
+			return net.ErrClosed
+		}
+		c.resumed = append(c.resumed, func() { next.Serve(call, request) })
+		return nil
+	})
+}
+
+// attempt fails the call if work returns an error or panics.
+func (c Call) attempt(work func() error) {
+	err := errInternal
+	defer func() {
+		if reason := recover(); reason != nil {
+			c.conn.logPanic(reason, "a request's handler failed")
+		}
+		if err != nil {
+			c.Fail(err)
+		}
 	}()
+	err = work()
 }
 
 var errInternal = errors.New("the server failed on this request; its log has the cause")

@@ -19,23 +19,30 @@ type Conn struct {
 	socket gnet.Conn
 	id     uint64
 	remote netip.AddrPort
+	own    bool        // made by Server.Connect
 	closed atomic.Bool // changes under mu
 
+	mayReceive func(remoting.Command) bool // set as the connection opens
+
 	// Only the event loop touches these.
-	session Session // nil when the connection is over the limit, and stays only to be told so
-	ledger  ledger
-	inbox   inbox
-	writing [][]byte
-	vectors [][]byte
+	session   Session // nil when the connection is over the limit, and stays only to be told so
+	transport transport
+	tunnel    *tunnel // nil without TLS
+	ledger    ledger
+	inbox     inbox
+	writing   [][]byte
+	vectors   [][]byte
 
 	mu         sync.Mutex
 	attended   bool // the loop is at this connection, or has been called to it
+	released   bool // the loop will not come again
 	held       charges
 	writtenOff bool // after a panic nobody knows which calls will still finish, so none counts
 	outbox     outbox
 	activeAt   time.Duration // on the server's clock
 	readAt     time.Duration
 	patience   time.Duration // how long the next read may take, or 0 if none is owed
+	resumed    []func()      // steps that wait for the loop
 	opaque     int32
 	waiting    map[int32]chan *remoting.Frame
 }
@@ -45,6 +52,12 @@ func (c *Conn) ID() uint64 { return c.id }
 
 // RemoteAddr is the client's address.
 func (c *Conn) RemoteAddr() netip.AddrPort { return c.remote }
+
+// Own tells whether the connection comes from [Server.Connect], and so from this process.
+func (c *Conn) Own() bool { return c.own }
+
+// Screen drops the notices that the client may not receive. It may be called only from [Handler.Open].
+func (c *Conn) Screen(mayReceive func(remoting.Command) bool) { c.mayReceive = mayReceive }
 
 // Closed tells whether the connection has closed, or is about to.
 func (c *Conn) Closed() bool { return c.closed.Load() }
@@ -102,6 +115,9 @@ func (c *Conn) Finish(frames []byte, calls ...Call) {
 
 // Notify sends the client a one-way request.
 func (c *Conn) Notify(request remoting.Command) {
+	if c.mayReceive != nil && !c.mayReceive(request) {
+		return
+	}
 	if err := c.send(request, remoting.Head{Flag: remoting.FlagOneWay, Opaque: c.expect(nil)}); err != nil {
 		c.server.log.Error().Err(err).Stringer("client", c.remote).Int32("code", request.Code).Msg("a notice was not sent")
 	}

@@ -29,6 +29,8 @@ const (
 	MinBufferBudget = 2 * remoting.MaxFrameSize
 	// SpareDescriptors are kept from connections for the rest of the process, or a quarter of all if that is fewer.
 	SpareDescriptors = 256
+	// HandshakeTimeout bounds a whole TLS handshake, unless the stall timeout is shorter.
+	HandshakeTimeout = 10 * time.Second
 	// ShortPatience replaces the stall timeout for a connection that is to be refused anyway, and
 	// for any that stalls while the budget that it uses is short.
 	ShortPatience = time.Second
@@ -44,6 +46,7 @@ type Config struct {
 	MaxBodySize      int           // of a send
 	IdleTimeout      time.Duration // with no traffic and no call in flight
 	StallTimeout     time.Duration // in the middle of a frame, or with replies that the peer does not read
+	TLS              TLS
 	Log              zerolog.Logger
 }
 

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/panjf2000/gnet/v2"
+	"github.com/panjf2000/gnet/v2/pkg/pool/byteslice"
 	"github.com/rs/zerolog"
 
 	"github.com/apogee-mq/apogee/messages/remoting"
@@ -41,20 +42,29 @@ func (c *Conn) open() {
 func (c *Conn) visit(data []byte) gnet.Action {
 	now, in := c.server.now(), &c.inbox
 	hadPartial := len(in.partial) > 0
+	if c.transport == undecided && len(data) > 0 {
+		c.chooseTransport(data[0])
+	}
+	heard := len(data) > 0
+	if c.tunnel != nil {
+		data = c.decrypt(data)
+		defer byteslice.Put(data)
+	}
 
 	c.mu.Lock()
 	c.attended = true
 	c.observeBacklog(0, now)
 	c.settle()
-	silentFor := now - c.readAt
+	silentFor, resumed := now-c.readAt, c.resumed
+	c.resumed = nil
 	c.mu.Unlock()
 
 	evicted := in.evicted.Load() && in.evicted.Swap(false)
 	if evicted {
 		c.evict(silentFor)
 	}
-	if len(data) > 0 {
-		c.read(data)
+	if len(data) > 0 || len(resumed) > 0 {
+		c.read(resumed, data)
 	}
 	if (evicted || len(data) > 0) && (hadPartial || len(in.partial) > 0) {
 		c.server.unfinished.update(c)
@@ -62,17 +72,20 @@ func (c *Conn) visit(data []byte) gnet.Action {
 
 	c.mu.Lock()
 	c.settle()
-	if len(data) > 0 && c.session != nil {
+	if (heard || len(data) > 0) && c.session != nil {
 		c.activeAt, c.readAt, c.patience = now, now, in.patience(c.server.cfg.StallTimeout)
 	}
 	c.writing, c.outbox.chunks = c.outbox.chunks, c.writing
 	c.attended = false
-	closed := c.Closed()
+	closed, more := c.Closed(), len(c.resumed) > 0
 	c.mu.Unlock()
-	if in.evicted.Load() { // marked during this visit, when nobody could wake it
+	if more || in.evicted.Load() || c.tunnel.awaitsLoop() { // since this visit began, when nobody could wake it
 		c.wake()
 	}
 
+	if c.tunnel != nil {
+		closed = c.encrypt(closed)
+	}
 	if len(c.writing) > 0 {
 		c.write(now)
 	}
@@ -82,8 +95,12 @@ func (c *Conn) visit(data []byte) gnet.Action {
 	return gnet.None
 }
 
-func (c *Conn) read(data []byte) {
+func (c *Conn) read(resumed []func(), data []byte) {
 	defer c.contain()
+	for _, step := range resumed {
+		c.inbox.served = true
+		step()
+	}
 	frame := c.server.frames.Get().(*remoting.Frame)
 	if err := c.consume(data, frame); err != nil {
 		c.closeFor(err.Error())
@@ -102,8 +119,14 @@ func (c *Conn) release() {
 	c.markClosed()
 	c.attended = true // for good
 	c.outbox.chunks = recycle(c.outbox.chunks)
+	resumed := c.resumed
+	c.resumed, c.released = nil, true
 	c.mu.Unlock()
 
+	c.tunnel.hangUp()
+	if len(resumed) > 0 {
+		c.read(resumed, nil)
+	}
 	c.inbox.drop()
 	c.server.unfinished.update(c)
 	c.server.leave(c)
