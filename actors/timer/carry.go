@@ -3,6 +3,8 @@ package timer
 import (
 	"errors"
 	"fmt"
+	"sync"
+	"sync/atomic"
 
 	"github.com/apogee-mq/apogee/storage"
 	"github.com/apogee-mq/apogee/storage/index"
@@ -23,8 +25,9 @@ func (a answer) Fail(err error) {
 
 type carry struct {
 	answer
-	below int64
-	scan  *storage.TimerScan
+	below  int64
+	scan   *storage.TimerScan
+	copied atomic.Int64
 }
 
 // Carry appends the pending timers below a position again, so that the log there can expire.
@@ -42,9 +45,7 @@ func (t *Timers) Carry(below int64) error {
 	case size > mostOnFullDisk && store.CheckRoom() != nil:
 		err = errors.New("the disk has no room for their copies")
 	default:
-		request := &carry{answer: make(answer, 1), below: below}
-		t.actor.Send(request)
-		err = <-request.answer
+		err = t.copyBelow(store.Store, below)
 	}
 	// Under asynchronous flushing, the copies and fired messages must reach the disk before their timers leave it.
 	if err == nil && store.Timers.View().End > 0 {
@@ -56,6 +57,30 @@ func (t *Timers) Carry(below int64) error {
 	return nil
 }
 
+// churn is how far copying has run ahead of the log's other growth.
+type churn struct {
+	sync.Mutex
+	bytes, logEnd int64
+}
+
+// copyBelow stops once timers alone fill a capped log, where each copy would only push out the one before.
+func (t *Timers) copyBelow(store *storage.Store, below int64) error {
+	const copiedPerNewByte = 4
+	t.churn.Lock()
+	defer t.churn.Unlock()
+	_, before := store.Extent()
+	t.churn.bytes, t.churn.logEnd = max(t.churn.bytes-copiedPerNewByte*max(before-t.churn.logEnd, 0), 0), before
+	if limit := t.broker.Config().MaxStoreSize; limit > 0 && t.churn.bytes > limit {
+		return fmt.Errorf("they fill the %d bytes of maxStoreSize", limit)
+	}
+	request := &carry{answer: make(answer, 1), below: below}
+	t.actor.Send(request)
+	err := <-request.answer
+	copied := request.copied.Load()
+	t.churn.bytes, t.churn.logEnd = t.churn.bytes+copied, before+copied
+	return err
+}
+
 func (c *core) carry() {
 	for len(c.carries) > 0 {
 		request := c.carries[0]
@@ -64,6 +89,7 @@ func (c *core) carry() {
 		}
 		entries, err := c.mover.carry(request.scan)
 		if entries != nil {
+			request.copied.Add(int64(len(entries)))
 			c.append(entries, func(error) {})
 			return
 		}

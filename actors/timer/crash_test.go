@@ -169,3 +169,22 @@ func TestAFullDiskDelaysTimersButLosesNone(t *testing.T) {
 	drain(r, 1, time.Now())
 	require.EqualValues(t, 1, deliveries(r, 0))
 }
+
+func TestTimersThatFillACappedLogAreKeptButNotCopiedForEver(t *testing.T) {
+	t.Parallel()
+	const count = 100
+	r := daemontest.Start(t, 1, func(c *settings.Config) { c.MaxStoreSize = 200 << 10 })
+	r.NewTopic(topic, 1)
+	var receipts []*remoting.Frame
+	for range count {
+		receipts = append(receipts, r.Do(timerRequest(0, time.Now().Add(time.Hour))))
+	}
+	expire := daemontest.Request(remoting.DeleteExpiredCommitLog)
+
+	r.Await("expiry to give up", func() bool { return strings.Contains(string(r.Ask(expire).Remark), "maxStoreSize") })
+
+	for _, receipt := range receipts {
+		r.Do(recallRequest(receipt))
+	}
+	r.Do(expire)
+}

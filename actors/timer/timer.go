@@ -21,6 +21,7 @@ import (
 type Timers struct {
 	broker *broker.Broker
 	actor  *supervise.Ref
+	churn  churn
 }
 
 // Start starts the actor that fires timers, and has the broker park the messages that ask for a delay.
@@ -50,8 +51,11 @@ type Upcoming struct {
 }
 
 // Next lists the timers that fire next, up to a count.
-func (t *Timers) Next(count int) (next []Upcoming, err error) {
-	store := t.broker.Journal.Store().Store
+func (t *Timers) Next(count int) ([]Upcoming, error) {
+	return upcoming(t.broker.Journal.Store().Store, count)
+}
+
+func upcoming(store *storage.Store, count int) (next []Upcoming, err error) {
 	var timers []index.Timer
 	err = eachPending(store, state.WholeLog, func(timer index.Timer) bool {
 		timers = append(timers, timer)
