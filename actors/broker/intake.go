@@ -15,6 +15,13 @@ import (
 	"github.com/apogee-mq/apogee/messages/remoting"
 )
 
+// A Java consumer traces only messages that name a region, and none whose TRACE_ON is false.
+const (
+	propertyRegion  = "MSG_REGION"
+	propertyTraceOn = "TRACE_ON"
+	region          = "DefaultRegion"
+)
+
 // Rule gives a draft the meaning that its properties ask for, or refuses it. It may change the
 // draft's kind, topic, queue and properties, but not the bytes that they point at. It must not block.
 type Rule func(*messages.Draft) error
@@ -45,13 +52,15 @@ func (b *Broker) AddRule(rule Rule, triggers ...string) {
 // Prepare checks a producer's message and completes it for [messages.Produce.Add]. It does not block.
 func (b *Broker) Prepare(d *messages.Draft) error {
 	const innerBatchFlags = 0xC0
-	if limit := b.Config().MaxMessageSize; len(d.Body) == 0 || len(d.Body) > limit {
+	cfg := b.Config()
+	// The Go client's helper makes replies without a body.
+	if limit := cfg.MaxMessageSize; len(d.Body) == 0 && !d.Properties.IsReply() || len(d.Body) > limit {
 		return remoting.Errorf(remoting.MessageIllegal, "a body has 1 to %d bytes (maxMessageSize), not %d", limit, len(d.Body))
 	}
 	d.Kind, d.Tag, d.Trailer, d.ClampQueue, d.Receipt, d.StoreHost = entry.Message, nil, nil, false, nil, b.Addr
 	d.SysFlag &^= record.FlagTransaction | innerBatchFlags
 
-	var hasKey, hasCluster bool
+	var hasKey, hasOurs bool
 	special := bytes.HasPrefix(d.Topic, []byte(remoting.RetryPrefix))
 	for name, value := range d.Properties.All() {
 		switch string(name) {
@@ -59,20 +68,21 @@ func (b *Broker) Prepare(d *messages.Draft) error {
 			d.Tag = value
 		case record.PropertyUniqKey:
 			hasKey = true
-		case record.PropertyCluster:
-			hasCluster = true
+		case record.PropertyCluster, propertyRegion, propertyTraceOn:
+			hasOurs = true
 		case record.PropertyKeys, "WAIT":
 		default:
 			special = special || b.intake.triggers[string(name)]
 		}
 	}
-	if hasCluster {
-		d.Properties = d.Properties.Without(record.PropertyCluster)
+	if hasOurs {
+		d.Properties = d.Properties.Without(record.PropertyCluster, propertyRegion, propertyTraceOn)
 	}
 	d.Scratch = append(d.Scratch[:0], d.Properties...).Add(record.PropertyCluster, b.intake.cluster)
 	if !hasKey && !d.InBatch {
 		d.Scratch = d.Scratch.Add(record.PropertyUniqKey, fmt.Appendf(nil, "%016X%016X", b.intake.keyPrefix, b.intake.keys.Add(1)))
 	}
+	d.Scratch = withTraceHints(d.Scratch, cfg.TraceOn)
 	d.Properties = d.Scratch
 
 	if special {
@@ -87,6 +97,18 @@ func (b *Broker) Prepare(d *messages.Draft) error {
 			len(d.Properties), record.MaxPropertiesSize)
 	}
 	return nil
+}
+
+// withTraceHints leaves the hints out of properties that are nearly full, so that they never cost a send.
+func withTraceHints(p record.Properties, traceOn bool) record.Properties {
+	const nearlyFull = record.MaxPropertiesSize - 1024
+	if len(p) > nearlyFull {
+		return p
+	}
+	if !traceOn {
+		p = p.Add(propertyTraceOn, []byte("false"))
+	}
+	return p.Add(propertyRegion, []byte(region))
 }
 
 // Destination returns the actor that takes a topic's sends, or why there can be none. It does not block.

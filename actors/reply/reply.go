@@ -19,7 +19,6 @@ const PushTimeout = 10 * time.Second
 
 const (
 	propertyRequester = "REPLY_TO_CLIENT"
-	propertyType      = "MSG_TYPE"
 	propertyPushTime  = "PUSH_REPLY_TIME"
 )
 
@@ -36,7 +35,7 @@ func Start(b *broker.Broker) *Replies {
 // learn passes over replies and retries, which name the requester too but come from a consumer.
 func (r *Replies) learn(d *messages.Draft) error {
 	requester := d.Properties.Get(propertyRequester)
-	if requester != nil && string(d.Properties.Get(propertyType)) != "reply" && !bytes.HasPrefix(d.Topic, []byte(remoting.RetryPrefix)) {
+	if requester != nil && !d.Properties.IsReply() && !bytes.HasPrefix(d.Topic, []byte(remoting.RetryPrefix)) {
 		r.broker.Members.Learn(d.Sender, members.Requester, requester, time.Now())
 	}
 	return nil

@@ -92,7 +92,7 @@ type byBody struct{}
 
 func (byBody) ExecuteLocalTransaction(m *primitive.Message) primitive.LocalTransactionState {
 	return map[string]primitive.LocalTransactionState{
-		"commit": primitive.CommitMessageState, "rollback": primitive.RollbackMessageState, "check": primitive.UnknowState,
+		"commit": primitive.CommitMessageState, "rollback": primitive.RollbackMessageState, "check": primitive.UnkonwnState,
 	}[string(m.Body)]
 }
 

@@ -43,7 +43,7 @@ class OrderingTest extends EndToEnd {
         for (MessageQueue queue : queues) {
             fill(queue, numbers(from, to).toArray(String[]::new));
         }
-        // Client 4 marks a queue that it has just taken as locked only at its next renewal.
+        // A client may count a queue that it has just taken as locked only from its next renewal.
         await("message " + to).atMost(PATIENCE.plusSeconds(20))
                 .until(() -> queues.stream().allMatch(queue -> byQueue.getOrDefault(queue.getQueueId(), List.of()).contains("" + (to - 1))));
         // A hand-over may repeat the last messages, whose offset the old owner sends one-way.

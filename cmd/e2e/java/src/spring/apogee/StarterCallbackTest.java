@@ -6,6 +6,9 @@ import static org.junit.jupiter.api.Assertions.assertTrue;
 import java.util.List;
 import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.stream.IntStream;
+import org.apache.rocketmq.client.producer.RequestFutureHolder;
+import org.apache.rocketmq.client.producer.RequestResponseFuture;
+import org.apache.rocketmq.common.message.MessageAccessor;
 import org.apache.rocketmq.spring.annotation.ConsumeMode;
 import org.apache.rocketmq.spring.annotation.RocketMQMessageListener;
 import org.apache.rocketmq.spring.annotation.RocketMQTransactionListener;
@@ -68,11 +71,21 @@ class StarterCallbackTest extends SpringEndToEnd {
     }
 
     @Test
-    void replyListenerAnswersTheTemplate() throws Exception {
+    void replyListenerAnswersARequest() throws Exception {
         String topic = newTopic(1);
         RocketMQTemplate template = application(List.of(Replier.class), "test.topic=" + topic, "test.group=" + name()).getBean(RocketMQTemplate.class);
 
-        assertEquals("re: ping", template.<String>sendAndReceive(topic, "ping", String.class, PATIENCE.toMillis()));
+        // The starter's client, 5.3.2, stops waiting once its request is stored, so this waits in place of sendAndReceive.
+        RequestResponseFuture reply = new RequestResponseFuture(name(), PATIENCE.toMillis(), null);
+        RequestFutureHolder.getInstance().getRequestFutureTable().put(reply.getCorrelationId(), reply);
+        var request = message(topic, "ping");
+        MessageAccessor.putProperty(request, "CORRELATION_ID", reply.getCorrelationId());
+        MessageAccessor.putProperty(request, "REPLY_TO_CLIENT", template.getProducer().buildMQClientId());
+        MessageAccessor.putProperty(request, "TTL", String.valueOf(PATIENCE.toMillis()));
+
+        stored(template.getProducer().send(request));
+
+        assertEquals("re: ping", body(reply.waitResponseMessage(PATIENCE.toMillis())));
     }
 
     @Test
