@@ -15,13 +15,20 @@ import (
 const maxPartsPerWrite = 1024
 
 // OS is the real file system. What it makes is private to the owner.
-type OS struct{}
+type OS struct {
+	ReadOnly bool // opens files without the right to write
+}
 
 // Create implements [FS].
 func (OS) Create(path string) (File, error) { return open(path, os.O_RDWR|os.O_CREATE|os.O_TRUNC) }
 
 // Open implements [FS].
-func (OS) Open(path string) (File, error) { return open(path, os.O_RDWR) }
+func (o OS) Open(path string) (File, error) {
+	if o.ReadOnly {
+		return open(path, os.O_RDONLY)
+	}
+	return open(path, os.O_RDWR)
+}
 
 func open(path string, flags int) (File, error) {
 	f, err := os.OpenFile(path, flags, 0o600)

@@ -139,6 +139,9 @@ func (d *Disk) Open(path string) (f disk.File, err error) {
 func (d *Disk) List(path string) (names []string, err error) {
 	path = filepath.Clean(path)
 	err = d.do(Op{List, path}, func() error {
+		if _, _, node := d.find(path); node != nil {
+			return syscall.ENOTDIR
+		}
 		if d.dirs[path] == nil {
 			return fs.ErrNotExist
 		}
