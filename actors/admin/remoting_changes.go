@@ -21,11 +21,7 @@ func (a *Admin) serveConfig(*frontend.Request) (remoting.Command, error) {
 }
 
 func (a *Admin) serveConfigChange(r *frontend.Request) (remoting.Command, error) {
-	changes, err := settings.ParseChanges(settings.Broker, r.Body)
-	if err != nil {
-		return frontend.Done(err)
-	}
-	return frontend.Done(a.broker.ChangeSettings(changes))
+	return frontend.Done(a.broker.ChangeSettings(r.Body))
 }
 
 func (a *Admin) serveClone(r *frontend.Request) (remoting.Command, error) {

@@ -2,7 +2,6 @@ package broker
 
 import (
 	"fmt"
-	"maps"
 	"sync"
 	"sync/atomic"
 
@@ -39,20 +38,18 @@ func (c *liveConfig) Recovered() {
 // Config is the settings in force. It does not block.
 func (b *Broker) Config() *settings.Config { return b.config.inForce.Load() }
 
-// ChangeSettings stores what [settings.ParseChanges] has accepted, and returns once it is in force, in the routes too.
-func (b *Broker) ChangeSettings(changes settings.Overrides) error {
-	b.config.changing.Lock()
-	defer b.config.changing.Unlock()
-	stored := maps.Clone(changes)
-	for key, value := range changes {
-		if value == settings.Unset {
-			stored[key] = ""
-		}
-	}
-	if err := b.Journal.Commit(state.AppendOverrides(nil, stored)); err != nil {
+// ChangeSettings takes key=value lines for [settings.LiveKeys], and returns once they are stored and in force, in the routes too.
+func (b *Broker) ChangeSettings(lines []byte) error {
+	changes, err := settings.ParseChanges(b.config.configured, settings.Broker, lines)
+	if err != nil {
 		return err
 	}
-	b.Log.Info().Any("settings", changes).Msg("settings were changed over the network")
+	b.config.changing.Lock()
+	defer b.config.changing.Unlock()
+	if err := b.Journal.Commit(state.AppendOverrides(nil, changes)); err != nil {
+		return err
+	}
+	b.Log.Info().Bytes("settings", lines).Msg("settings were changed over the network")
 	if _, changed := changes["brokerPermission"]; changed {
 		b.Catalog.Routes.Announce(b.Catalog.Advertised()...)
 	}

@@ -22,7 +22,7 @@ func (r *Registry) getConfig(*netio.Conn, *remoting.Frame) (remoting.Command, er
 }
 
 func (r *Registry) updateConfig(_ *netio.Conn, request *remoting.Frame) (remoting.Command, error) {
-	changes, err := settings.ParseChanges(settings.Namesrv, request.Body)
+	changes, err := settings.ParseChanges(r.configured, settings.Namesrv, request.Body)
 	if err != nil {
 		return remoting.Command{}, err
 	}
@@ -30,7 +30,7 @@ func (r *Registry) updateConfig(_ *netio.Conn, request *remoting.Frame) (remotin
 	defer r.changing.Unlock()
 	defer r.applyOverrides()
 	for key, value := range changes {
-		if value == settings.Unset {
+		if value == "" {
 			err = r.kv.Delete(overridesNamespace, key)
 		} else {
 			err = r.kv.Put(overridesNamespace, key, value)

@@ -13,9 +13,6 @@ import (
 	"github.com/apogee-mq/apogee/messages/remoting"
 )
 
-// Unset is the value that ends an override, so that a key follows the file, variable or flag again.
-const Unset = "unset"
-
 // MaxChangesSize bounds the text of a request to change settings.
 const MaxChangesSize = 4 << 10
 
@@ -35,8 +32,9 @@ func LiveKeys(command Command) []string {
 // Overrides is values for live keys, by each key's proper name.
 type Overrides map[string]string
 
-// ParseChanges reads key=value lines. It refuses them all if one is not a live key with a value that it allows, or [Unset].
-func ParseChanges(command Command, text []byte) (Overrides, error) {
+// ParseChanges reads key=value lines. It refuses them all if one is not a live key with a value that it allows.
+// A key that is set to its configured value comes back empty, which ends its override.
+func ParseChanges(configured Config, command Command, text []byte) (Overrides, error) {
 	if len(text) > MaxChangesSize {
 		return nil, remoting.Errorf(remoting.InvalidParameter, "%d bytes of settings are over the limit of %d", len(text), MaxChangesSize)
 	}
@@ -51,10 +49,12 @@ func ParseChanges(command Command, text []byte) (Overrides, error) {
 		if !slices.Contains(live, key.Name) {
 			return nil, remoting.Errorf(remoting.NoPermission, "%.80q cannot be changed over the network; these can: %s", name, strings.Join(live, ", "))
 		}
-		if changes[key.Name] = strings.TrimSpace(value); changes[key.Name] != Unset {
-			if err := key.Set(&Config{}, value); err != nil {
-				return nil, remoting.Errorf(remoting.InvalidParameter, "%v", err)
-			}
+		changed := configured
+		if err := key.Set(&changed, value); err != nil {
+			return nil, remoting.Errorf(remoting.InvalidParameter, "%v", err)
+		}
+		if changes[key.Name] = key.Get(changed); changes[key.Name] == key.Get(configured) {
+			changes[key.Name] = ""
 		}
 	}
 	return changes, nil
@@ -91,7 +91,7 @@ func (o Overrides) Report(configured Config, command Command, log zerolog.Logger
 	}
 	for _, d := range displaced {
 		log.Warn().Str("key", d.Key).Str("value", d.InForce).Str("configured", d.Configured).
-			Msgf("a value set over the network overrides the configuration; set the key to %q there to end that", Unset)
+			Msg("a value set over the network overrides the configuration; to end that, set the configured value the same way")
 	}
 }
 
