@@ -27,6 +27,8 @@ const (
 	maxLinedUp = 8 << 10
 	// lostAfter check intervals, a check is given up even though its producer answers others.
 	lostAfter = 10
+	// restFactor keeps surveys of a large table to a small share of the actor's time.
+	restFactor = 20
 )
 
 // dueAt is when a transaction is next checked, or abandoned, in epoch milliseconds.
@@ -100,6 +102,9 @@ func (c *checker) survey(now time.Time) (next time.Time) {
 		}
 	}
 	c.abandonSpent()
+	if rested := now.Add(restFactor * time.Since(now)); rested.After(next) {
+		return rested
+	}
 	return next
 }
 
