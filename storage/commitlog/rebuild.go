@@ -79,7 +79,7 @@ func (b *Salvaged) add(e entry.Entry) {
 func (s *salvager) fill(b *Salvaged, size int64, oneEntry bool) *Salvaged {
 	const headerAndVoid = HeaderSize + entry.HeaderSize
 	for size > 0 && s.err == nil {
-		if b.Stored == nil && !oneEntry && (size == HeaderSize || size >= headerAndVoid) {
+		if b.Stored == nil && b.Size > HeaderSize && !oneEntry && (size == HeaderSize || size >= headerAndVoid) {
 			s.emit(b)
 			if b, size = s.begin(nil), size-HeaderSize; size == 0 {
 				break
