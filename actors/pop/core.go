@@ -43,8 +43,23 @@ type census struct {
 
 func (c *census) Fail(err error) { c.done <- err }
 
+// halt comes before the decider stops. From then on appends finish on the log's goroutines, and must find the core at rest.
+type halt chan struct{}
+
+func (h halt) Fail(error) { close(h) }
+
 func (c *core) Receive(message any) {
+	if c.abandoned != nil {
+		if request, ok := message.(supervise.Failer); ok {
+			request.Fail(c.abandoned)
+		}
+		return
+	}
 	switch m := message.(type) {
+	case halt:
+		c.Abandon(supervise.ErrStopped)
+		close(m)
+		return
 	case *Ack:
 		c.ack(m)
 	case *Extension:
@@ -105,6 +120,9 @@ func (c *core) flush() {
 }
 
 func (c *core) Abandon(err error) {
+	if c.abandoned != nil {
+		return
+	}
 	c.abandoned = err
 	for _, d := range c.pending {
 		d.Fail(err)

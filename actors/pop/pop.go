@@ -43,6 +43,8 @@ type Request struct {
 	FilterType, Expression string
 	// Ordered takes nothing from a queue while an earlier batch is hidden.
 	Ordered bool
+	// Whole brings an ordered batch back from its first unacknowledged message on, with later ones that were acknowledged.
+	Whole bool
 	// AttemptID gets an ordered pop the same batch again, for a client that never saw the reply.
 	AttemptID string
 	Receiver  Receiver
@@ -89,7 +91,12 @@ func Start(b *broker.Broker) *Service {
 }
 
 // Stop fails the requests that are left, and waits for the decider.
-func (s *Service) Stop() { s.ref.Stop() }
+func (s *Service) Stop() {
+	halted := make(halt)
+	s.ref.Send(halted)
+	<-halted
+	s.ref.Stop()
+}
 
 // Pop serves a request.
 func (s *Service) Pop(r Request) {
@@ -144,7 +151,7 @@ func (w *waiter) prepare() (err error) {
 	case len(w.AttemptID) > MaxAttemptIDSize:
 		return remoting.Errorf(remoting.InvalidParameter, "the attempt id has %d bytes, over the limit of %d", len(w.AttemptID), MaxAttemptIDSize)
 	case !w.Ordered:
-		w.AttemptID = ""
+		w.AttemptID, w.Whole = "", false
 	}
 	w.deadline = time.Now().Add(min(w.Wait, broker.MaxHold))
 	w.filter, err = filter.Compile(w.FilterType, w.Expression)

@@ -111,10 +111,13 @@ func TestUnackedComeBackAndAckedNeverAcrossFaults(t *testing.T) {
 				}
 				faultAt := l.clock.Load() + 10 + random.Int64N(60)
 				r.Await("some traffic", func() bool { return l.clock.Load() >= faultAt })
-				victim := []string{"", "", "pop", "dispatch"}[random.IntN(4)]
-				if victim == "" {
+				victim := []string{"", "", "pop", "dispatch", "all"}[random.IntN(5)]
+				switch victim {
+				case "":
 					r.Disk.CutPower()
-				} else {
+				case "all":
+					r.Restart()
+				default:
 					r.Crash(victim)
 				}
 				stop.Store(true)

@@ -17,7 +17,8 @@ type Receipt struct {
 }
 
 // Ack says that messages are consumed. It is honoured however late, unless the pop was ordered and another
-// has taken its place, or the group's offset has been reset since. Success means that they never come back.
+// has taken its place, or the group's offset has been reset since. Success means that they never come back,
+// other than with an earlier message of a [Request.Whole] batch.
 type Ack struct {
 	Receipt
 	Offsets []int64
@@ -133,6 +134,9 @@ func (r *Receipt) refusal(offset int64, status state.ReceiptStatus) error {
 }
 
 func (c *core) stirQueue(r *Receipt) {
+	if c.abandoned != nil {
+		return
+	}
 	for _, queueID := range [...]int32{r.QueueID, messages.AnyQueue} {
 		for _, lobby := range c.lobbies(lineKey{r.Group, r.Topic}, queueID) {
 			c.stir(lobby)

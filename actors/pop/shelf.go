@@ -56,7 +56,10 @@ func (s *shelf) serve(t *take, repeat bool) {
 		return
 	}
 	t.PoppedAt = time.Now().UnixMilli()
-	t.pop = state.Pop{Group: w.Group, TopicID: topic.ID, PoppedAt: t.PoppedAt, VisibleAt: t.PoppedAt + w.Invisible.Milliseconds(), AttemptID: w.AttemptID}
+	t.pop = state.Pop{
+		Group: w.Group, TopicID: topic.ID, AttemptID: w.AttemptID, Whole: w.Whole,
+		PoppedAt: t.PoppedAt, VisibleAt: t.PoppedAt + w.Invisible.Milliseconds(),
+	}
 	defer t.release()
 	if t.pop.Repeat = repeat; repeat {
 		s.plan(t, topic)

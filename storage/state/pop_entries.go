@@ -12,6 +12,7 @@ type Pop struct {
 	PoppedAt, VisibleAt int64
 	AttemptID           string
 	Repeat              bool // of the pop with that attempt id, whose reply was lost
+	Whole               bool // an ack counts only once those before it are in
 	Grants              []Grant
 }
 
@@ -31,7 +32,7 @@ func AppendPop(dst []byte, p *Pop) []byte {
 	w := make(varint.Writer, 0, 256)
 	w.String(p.Group)
 	w.String(p.AttemptID)
-	w.Int(p.PoppedAt, p.VisibleAt, boolInt(p.Repeat))
+	w.Int(p.PoppedAt, p.VisibleAt, boolInt(p.Repeat), boolInt(p.Whole))
 	for _, g := range p.Grants {
 		w.Int(int64(g.QueueID), g.Seen, g.Next, g.Min)
 		saveQueueOffsets(&w, g.Fresh)
@@ -42,7 +43,7 @@ func AppendPop(dst []byte, p *Pop) []byte {
 }
 
 func (t *Pops) applyPop(e entry.Stored, r *varint.Reader) {
-	p := Pop{Group: r.Text(), TopicID: e.TopicID(), AttemptID: r.Text(), PoppedAt: r.Int(), VisibleAt: r.Int(), Repeat: r.Int() != 0}
+	p := Pop{Group: r.Text(), TopicID: e.TopicID(), AttemptID: r.Text(), PoppedAt: r.Int(), VisibleAt: r.Int(), Repeat: r.Int() != 0, Whole: r.Int() != 0}
 	var fresh [32]int64
 	for r.More() {
 		g := Grant{
@@ -69,7 +70,7 @@ func (t *Pops) applyAck(e entry.Stored, r *varint.Reader) {
 	}
 	floor := row.floor()
 	for r.More() {
-		row.remove(r.Int())
+		row.ack(r.Int())
 	}
 	if row.floor() != floor {
 		t.commit(row)
@@ -88,7 +89,7 @@ func (t *Pops) applyExtend(e entry.Stored, r *varint.Reader) {
 	if row == nil {
 		return
 	}
-	if d, ok := row.get(r.Int()); ok && d.PoppedAt <= poppedAt {
+	if d, ok := row.get(r.Int()); ok && !d.acked && d.PoppedAt <= poppedAt {
 		d.VisibleAt, d.Suspended = r.Int(), r.Int() != 0
 		row.replace(d)
 	}

@@ -25,6 +25,7 @@ type popRow struct {
 	next      int64
 	since     int64 // receipts older than this are from before a reset, or from a namesake
 	attemptID string
+	whole     bool
 }
 
 func (row *popRow) floor() int64 {
@@ -32,6 +33,22 @@ func (row *popRow) floor() int64 {
 		return row.next
 	}
 	return row.pages[0].deliveries[0].Offset
+}
+
+func (row *popRow) ack(offset int64) {
+	if !row.whole || offset == row.floor() {
+		row.remove(offset)
+		row.dropAcked()
+	} else if d, ok := row.get(offset); ok {
+		d.acked, d.VisibleAt = true, d.PoppedAt
+		row.replace(d)
+	}
+}
+
+func (row *popRow) dropAcked() {
+	for row.count > 0 && row.pages[0].deliveries[0].acked {
+		row.removeAt(0, 0)
+	}
 }
 
 func newPops(s *State) *Pops {
@@ -118,7 +135,7 @@ func (t *Pops) Receipt(c Cursor, offset, poppedAt int64) ReceiptStatus {
 		return ReceiptUnknown
 	}
 	switch d, ok := row.get(offset); {
-	case !ok:
+	case !ok || d.acked:
 		return ReceiptSettled
 	case poppedAt < d.PoppedAt:
 		return ReceiptSuperseded
@@ -198,8 +215,9 @@ func (t *Pops) grant(p *Pop, g *Grant) {
 		row.add(Delivery{Offset: offset, PoppedAt: p.PoppedAt, VisibleAt: p.VisibleAt})
 	}
 	if again := row.redeliver(p, g.Again); again || len(g.Fresh) > 0 {
-		row.attemptID = p.AttemptID
+		row.attemptID, row.whole = p.AttemptID, p.Whole
 	}
+	row.dropAcked()
 	t.commit(row)
 }
 
@@ -232,6 +250,7 @@ func (t *Pops) follow(c Commit) {
 		delete(t.rows, c.Cursor)
 	default:
 		row.removeBelow(c.Offset)
+		row.dropAcked()
 		t.commit(row)
 	}
 }
@@ -243,7 +262,7 @@ func (t *Pops) save(w *varint.Writer) {
 	}
 	for c, row := range t.rows {
 		saveCommit(w, Commit{c, row.next})
-		w.Int(row.since)
+		w.Int(row.since, boolInt(row.whole))
 		w.String(row.attemptID)
 		row.save(w)
 	}
@@ -258,7 +277,7 @@ func (t *Pops) restore(r *varint.Reader) error {
 	}
 	for r.More() {
 		c := restoreCommit(r)
-		row := &popRow{cursor: c.Cursor, next: c.Offset, since: r.Int(), attemptID: r.Text()}
+		row := &popRow{cursor: c.Cursor, next: c.Offset, since: r.Int(), whole: r.Int() != 0, attemptID: r.Text()}
 		row.restore(r)
 		t.rows[c.Cursor] = row
 	}

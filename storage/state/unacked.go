@@ -19,6 +19,7 @@ type Delivery struct {
 	VisibleAt int64
 	Retries   int32 // the attempts that were used up before this one
 	Suspended bool  // handed back without using up this attempt
+	acked     bool  // but behind one of its whole batch that is not
 }
 
 // NextRetries is what Retries becomes when the message is delivered again.
@@ -167,7 +168,7 @@ func (u *unacked) save(w *varint.Writer) {
 					break
 				}
 			}
-			w.Int(int64(n), d.Offset-previous.Offset, d.PoppedAt-previous.PoppedAt, d.VisibleAt-previous.VisibleAt, int64(d.Retries), boolInt(d.Suspended))
+			w.Int(int64(n), d.Offset-previous.Offset, d.PoppedAt-previous.PoppedAt, d.VisibleAt-previous.VisibleAt, int64(d.Retries), boolInt(d.Suspended), boolInt(d.acked))
 			previous, rest = d, rest[n:]
 		}
 	}
@@ -177,7 +178,7 @@ func (u *unacked) save(w *varint.Writer) {
 func (u *unacked) restore(r *varint.Reader) {
 	var d Delivery
 	for n := r.Int(); n > 0; n = r.Int() {
-		d = Delivery{d.Offset + r.Int(), d.PoppedAt + r.Int(), d.VisibleAt + r.Int(), int32(r.Int()), r.Int() != 0}
+		d = Delivery{d.Offset + r.Int(), d.PoppedAt + r.Int(), d.VisibleAt + r.Int(), int32(r.Int()), r.Int() != 0, r.Int() != 0}
 		for like := d; like.Offset < d.Offset+min(n, deliveriesPerPage); like.Offset++ {
 			u.add(like)
 		}
