@@ -1,6 +1,7 @@
 package pop_test
 
 import (
+	"cmp"
 	"fmt"
 	"math/rand/v2"
 	"strings"
@@ -36,11 +37,16 @@ func receiptRequest(code int32, reply *remoting.Frame, m record.Record, invisibl
 type ledger struct {
 	clock atomic.Int64
 
-	mu        sync.Mutex
-	sent      map[string]bool
-	tried     map[string]bool  // an ack was sent, and may have taken effect
-	ackedAt   map[string]int64 // when an ack was first answered with success
-	hiddenTil map[string]time.Time
+	mu      sync.Mutex
+	sent    map[string]bool
+	tried   map[string]bool  // an ack was sent, and may have taken effect
+	ackedAt map[string]int64 // when an ack was first answered with success
+	seen    map[string][]sighting
+}
+
+type sighting struct {
+	poppedAt int64
+	retries  int32
 }
 
 func (l *ledger) locked(f func()) {
@@ -52,11 +58,12 @@ func (l *ledger) locked(f func()) {
 // consume pops once, and acks, hands back or drops each message.
 func (l *ledger) consume(t *testing.T, r *daemontest.Rig, random *rand.Rand, ordered bool) (got int) {
 	const invisible = 30
-	askedAt, asked := l.clock.Add(1), time.Now()
+	askedAt := l.clock.Add(1)
 	reply, err := r.Call(popRequest(1+random.IntN(8), invisible, ordered))
 	if err != nil {
 		return 0
 	}
+	poppedAt, _ := remoting.ParseInt(reply.Fields.Get("popTime"))
 	for m := range pop.Records(reply.Body) {
 		body, action := string(m.Body()), random.IntN(10)
 		got++
@@ -64,10 +71,11 @@ func (l *ledger) consume(t *testing.T, r *daemontest.Rig, random *rand.Rand, ord
 			if at := l.ackedAt[body]; at != 0 {
 				assert.Less(t, askedAt, at, "%s came back after its ack", body)
 			}
-			assert.False(t, time.Now().Before(l.hiddenTil[body]), "%s came back while it was hidden", body)
-			if l.tried[body] = l.tried[body] || action < 7; action != 7 {
-				l.hiddenTil[body] = asked.Add((invisible - 1) * time.Millisecond)
+			for _, other := range l.seen[body] { // in any order, since a client may be slow
+				assert.GreaterOrEqual(t, max(poppedAt-other.poppedAt, other.poppedAt-poppedAt), int64(invisible), "%s came back while it was hidden", body)
+				assert.Equal(t, cmp.Compare(poppedAt, other.poppedAt), cmp.Compare(m.ReconsumeTimes(), other.retries), "the attempts of %s", body)
 			}
+			l.seen[body], l.tried[body] = append(l.seen[body], sighting{poppedAt, m.ReconsumeTimes()}), l.tried[body] || action < 7
 		})
 		if action == 7 {
 			_, _ = r.Call(receiptRequest(remoting.ChangeInvisibleTime, reply, m, invisible))
@@ -92,7 +100,7 @@ func TestUnackedComeBackAndAckedNeverAcrossFaults(t *testing.T) {
 			r, random, ordered := daemontest.Start(t, seed), rand.New(rand.NewPCG(seed, 0)), seed%2 == 1
 			r.NewTopic(topic, queues)
 			r.NewGroup(group)
-			l := &ledger{sent: map[string]bool{}, tried: map[string]bool{}, ackedAt: map[string]int64{}, hiddenTil: map[string]time.Time{}}
+			l := &ledger{sent: map[string]bool{}, tried: map[string]bool{}, ackedAt: map[string]int64{}, seen: map[string][]sighting{}}
 
 			for round := range 8 {
 				var clients sync.WaitGroup

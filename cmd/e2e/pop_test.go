@@ -1,7 +1,11 @@
 package e2e
 
 import (
+	"bytes"
 	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -13,9 +17,9 @@ import (
 )
 
 const (
-	briefly     = 150        // ms
-	forLong     = 600_000    // ms
-	pastPatient = 2 * 12_000 // ms: a poll that ends only if the broker ends it
+	briefly  = 150     // ms
+	forLong  = 600_000 // ms
+	longPoll = 24_000  // ms: a poll that outlasts the harness's patience
 )
 
 // popper is a group on a topic.
@@ -91,7 +95,7 @@ func (p *popper) wait(code int32, count int, more ...fields) (wire *harness.Wire
 	wire = harness.DialWire(p.t, p.address)
 	before := p.waiting()
 	for range count {
-		opaques = append(opaques, wire.Post(p.request(code, append(more, fields{"pollTime": pastPatient})...)))
+		opaques = append(opaques, wire.Post(p.request(code, append(more, fields{"pollTime": longPoll})...)))
 	}
 	harness.Await(p.t, "the requests to wait", func() bool { return p.waiting() == before+count })
 	return wire, opaques
@@ -113,7 +117,7 @@ func TestPopReturnsOnlyWhatIsNotAcked(t *testing.T) {
 	p.ack(got[2]).Expect(remoting.Success)
 	require.EqualValues(t, 1, p.Committed(p.group, p.topic))
 
-	again := p.expect(p.pop(fields{"pollTime": pastPatient}), "b+")
+	again := p.expect(p.pop(fields{"pollTime": longPoll}), "b+")
 	require.GreaterOrEqual(t, time.Since(start), 999*time.Millisecond)
 	p.extend(got[1], forLong).Expect(remoting.NoMessage) // it is somebody else's now
 	p.ack(again[0]).Expect(remoting.Success)
@@ -149,7 +153,7 @@ func TestOrderedPop(t *testing.T) {
 	p.expect(p.pop(attempt("1")), "a", "b")
 	p.expect(p.pop(attempt("2")))
 	lost := p.expect(p.pop(attempt("1"), fields{"invisibleTime": briefly}), "a", "b")
-	got := p.expect(p.pop(attempt("3"), fields{"pollTime": pastPatient}), "a+", "b+")
+	got := p.expect(p.pop(attempt("3"), fields{"pollTime": longPoll}), "a+", "b+")
 	p.ack(lost[0]).Expect(remoting.NoMessage)
 
 	wire, waiting := p.wait(remoting.PopMessage, 1, attempt("4"))
@@ -268,8 +272,35 @@ func TestPopSurvivesAKill(t *testing.T) {
 
 	d.Restart()
 	p.Conn = harness.Dial(t, d.Broker)
-	p.expect(p.pop(fields{"pollTime": pastPatient}), "back+")
+	p.expect(p.pop(fields{"pollTime": longPoll}), "back+")
 	p.ack(got[2]).Expect(remoting.Success)
+}
+
+func TestPopPassesOverWhatARepairRemoved(t *testing.T) {
+	t.Parallel()
+	d := harness.StartWith(t, nil)
+	p := newPopper(t, d, 1)
+	p.Send(p.topic, "doomed 0", "a", "doomed 2", "b", "doomed 4", "doomed 5", "c", "doomed 7")
+	p.pop(fields{"maxMsgNums": 5, "invisibleTime": 1, "order": true})
+	d.Stop()
+
+	segment := filepath.Join(d.Options.Store, "commitlog", "00000000000000000000")
+	log, err := os.ReadFile(segment)
+	require.NoError(t, err)
+	require.NoError(t, os.WriteFile(segment, bytes.ReplaceAll(log, []byte("doomed"), []byte("broken")), 0o600))
+	output, err := exec.CommandContext(t.Context(), harness.Binary(t), "store", "repair", d.Options.Store).CombinedOutput()
+	require.NoError(t, err, "%s", output)
+	d.Restart()
+
+	p.Conn = harness.Dial(t, d.Broker)
+	for _, want := range [][]string{{"a+", "b+"}, {"c"}} {
+		for _, m := range p.expect(p.pop(fields{"order": true}), want...) {
+			p.ack(m).Expect(remoting.Success)
+		}
+	}
+	p.Send(p.topic, "d")
+	p.ack(p.expect(p.pop(fields{"order": true}), "d")[0]).Expect(remoting.Success)
+	require.Equal(t, p.End(p.topic, 0), p.Committed(p.group, p.topic))
 }
 
 func TestPopByPriority(t *testing.T) {

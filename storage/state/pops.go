@@ -206,6 +206,11 @@ func (t *Pops) grant(p *Pop, g *Grant) {
 		t.rows[c] = row
 		delete(t.state.Resets.pending, c) // this pop starts from it
 	}
+	if g.Next < row.next { // a repair has shortened the queue
+		for _, d := range slices.Collect(row.visible(g.Next, Never)) {
+			row.remove(d.Offset)
+		}
+	}
 	row.next, row.since = g.Next, min(row.since, p.PoppedAt) // the clock may have been set back
 	row.removeBelow(g.Min)
 	for _, offset := range g.Lost {
