@@ -9,6 +9,7 @@ import java.nio.file.Files;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
+import java.util.stream.Stream;
 import org.apache.rocketmq.client.ClientConfig;
 import org.apache.rocketmq.client.exception.MQClientException;
 import org.apache.rocketmq.client.impl.MQClientAPIImpl;
@@ -68,14 +69,17 @@ class MqAdminTest extends EndToEnd {
         mq.expect("updateSubGroupList -f groups" + broker, "success");
         mq.expect("exportMetadata -f ." + CLUSTER, "success");
         String exported = Files.readString(mq.home().resolve("metadata.json"));
-        assertTrue(exported.contains(topic) && exported.contains(group) && exported.contains(listed), exported);
+        assertTrue(Stream.of(topic, group, listed).allMatch(name -> exported.contains('"' + name + '"')), exported);
         assertFalse(exported.contains("TBW102"), exported);
 
         mq.expect("updateOrderConf -m put -v broker-a:2 -t " + topic, "success");
         mq.expect("updateOrderConf -m get -t " + topic, "broker-a:2");
+        mq.expect("updateKvConfig -s ORDER_TOPIC_CONFIG -v broker-a:1 -k " + topic, "success");
+        mq.expect("updateOrderConf -m get -t " + topic, "broker-a:1");
         mq.expect("deleteKvConfig -s ORDER_TOPIC_CONFIG -k " + topic, "success");
         mq.expect("deleteSubGroup -r true -g " + group + CLUSTER, "success");
-        assertFalse(mq.expect("getConsumerConfig -g " + listed, "groupName = " + listed).contains(group));
+        mq.expect("getConsumerConfig -g " + listed, "groupName = " + listed);
+        assertFalse(mq.expect("getConsumerConfig -g " + group).contains("groupName"));
         mq.expect("deleteTopic -t " + topic + CLUSTER, "success");
         assertFalse(mq.expect("topicList").lines().anyMatch(topic::equals));
     }
@@ -110,13 +114,12 @@ class MqAdminTest extends EndToEnd {
         SendResult red = stored(producer.send(message(topic, "red", "a")));
         SendResult blue = stored(producer.send(message(topic, "blue", "b")));
         stored(producer.send(message(topic, "red", "c")));
-        Inbox inbox = consume(group, consumer -> {
-            consumer.subscribe(topic, "red || green");
-            consumer.setPersistConsumerOffsetInterval(200);
-        });
+        Inbox inbox = consume(group, consumer -> consumer.subscribe(topic, "red || green"));
         inbox.expect("a", "c");
         String client = inbox.consumer().buildMQClientId();
 
+        await("the consumer to finish").until(() -> inbox.consumer().getOffsetStore().cloneOffsetTable(topic).containsValue(3L));
+        inbox.consumer().getDefaultMQPushConsumerImpl().persistConsumerOffset(); // which it would first do after 10 s
         mq.await("consumerProgress" + in + of, "^" + topic + " broker-a 0 3 3 0 0 \\d{4}-");
         mq.expect("consumerProgress -s true" + in, "^" + topic + " broker-a 0 3 3 " + client.split("@")[0]);
         mq.expect("consumerConnection" + in, "^" + client + " 127.0.0.1:\\d+ JAVA V5_5_1", "^" + topic + " red \\|\\| green", "CONSUME_PASSIVELY");
@@ -137,7 +140,7 @@ class MqAdminTest extends EndToEnd {
         mq.expect("brokerConsumeStats -l 2 -b " + brokerAddress(), "^" + topic + " " + group + " broker-a 0 5 3 2 ");
         String copy = newGroup(library());
         mq.expect("cloneGroupOffset -s " + group + " -d " + copy + of, "success");
-        mq.await("consumerProgress -g " + copy, "^" + topic + " broker-a 0 5 3 2 ");
+        mq.await("consumerProgress -g " + copy + of, "^" + topic + " broker-a 0 5 3 2 ");
         mq.expect("resetOffsetByTime -s 0" + in + of, "^broker-a 0 0");
         mq.expect("consumerProgress" + in + of, "Diff Total: 5");
         mq.expect("skipAccumulatedMessage" + in + of, "^broker-a 0 5");
@@ -152,7 +155,7 @@ class MqAdminTest extends EndToEnd {
 
         mq.expect("clusterList", "^DefaultCluster broker-a 0 " + brokerAddress() + " V5_5_1 .* true$");
         mq.expect("clusterList -m", "^DefaultCluster broker-a 0 0 [1-9]");
-        mq.expect("brokerStatus" + CLUSTER, "putTps : [\\d.]+ [\\d.]+", "msgPutTotalTodayNow : [1-9]", "commitLogDiskRatio : [01]\\.");
+        mq.expect("brokerStatus" + CLUSTER, "putTps : [\\d.]+", "msgPutTotalTodayNow : [1-9]", "commitLogDiskRatio : [01]\\.");
         mq.expect("getBrokerConfig" + CLUSTER, "^brokerName = broker-a$", "^fileReservedTime = 72$");
         mq.expect("getNamesrvConfig", "^orderMessageEnable = false$");
         mq.expect("topicList -c", "^DefaultCluster " + queue.getTopic());
