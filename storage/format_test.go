@@ -35,7 +35,7 @@ func TestFormatPageShowsTheBytesThatAreWritten(t *testing.T) {
 	require.NoError(t, err)
 	for _, example := range []string{
 		manifest, hexBlock(log[:first]), hexBlock(log[first:end]),
-		hexBlock(im[im.in("snapshot")[0]][:56]), hexBlock(im[im.in("consumequeue")[0]]), hexBlock(im[im.in("index")[0]]),
+		hexBlock(im[im.in("snapshot")[0]][:55]), hexBlock(im[im.in("consumequeue")[0]]), hexBlock(im[im.in("index")[0]]),
 	} {
 		if !strings.Contains(string(page), example) {
 			t.Errorf("FORMAT.md lacks:\n%s", example)

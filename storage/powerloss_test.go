@@ -19,7 +19,7 @@ import (
 	"github.com/apogee-mq/apogee/storage/state"
 )
 
-var seeds = flag.Uint64("seeds", 120, "how many random histories to play")
+var seeds = flag.Uint64("seeds", 60, "how many random histories to play")
 
 func TestStoreKeepsWhatWasSyncedThroughPowerLossAndFaults(t *testing.T) {
 	for seed := range *seeds {

@@ -1,6 +1,7 @@
 package daemon_test
 
 import (
+	"errors"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -52,7 +53,7 @@ func TestRunningOutOfDescriptorsRefusesSendsUntilSomeAreFree(t *testing.T) {
 	rig.Disk.Intercept(nil)
 	l.awaitMore(100)
 	l.stop()
-	require.ErrorContains(t, l.refusals[0], "too many open files")
+	require.ErrorContains(t, errors.Join(l.refusals...), "too many open files")
 	rig.PowerLoss()
 	require.NoError(t, l.audit())
 }

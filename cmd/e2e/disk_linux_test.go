@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+	"golang.org/x/sys/unix"
 
 	"github.com/apogee-mq/apogee/cmd/e2e/harness"
 	"github.com/apogee-mq/apogee/messages/remoting"
@@ -88,4 +89,37 @@ func TestReallyFullDiskRefusesOnlySendsAndResumes(t *testing.T) {
 
 	require.NoError(t, neighbour.Truncate(0))
 	require.EqualValues(t, acked, conn.Store(send).Int("queueOffset"))
+}
+
+func TestForcedCleaningKeepsAReallyFullDiskTakingSends(t *testing.T) {
+	if !onSmallDisk(t) {
+		return
+	}
+	d := harness.StartWith(t, harness.Settings{"mappedFileSizeCommitLog": "4MiB", "diskReserve": "8MiB", "cleanFileForciblyEnable": "true"})
+	conn := harness.Dial(t, d.Broker)
+	topic := conn.NewTopic(1)
+	send := harness.SendRequest(topic, strings.Repeat("x", 1<<20))
+	for range 26 { // more than fits beside the reserve
+		harness.Await(t, "room", func() bool { return conn.Ask(send).Code == remoting.Success })
+	}
+	require.Positive(t, firstOffset(conn, topic))
+}
+
+func TestDaemonOutlivesRunningOutOfDescriptorsDuringARoll(t *testing.T) {
+	t.Parallel()
+	d := harness.StartWith(t, harness.Settings{"mappedFileSizeCommitLog": "64KiB"})
+	conn := harness.Dial(t, d.Broker)
+	load := harness.NewLoad(t, conn.NewTopic(harness.LoadQueues))
+	load.Start(conn)
+	load.AwaitMore(50)
+
+	var limit unix.Rlimit
+	require.NoError(t, unix.Prlimit(d.PID(), unix.RLIMIT_NOFILE, nil, &limit))
+	require.NoError(t, unix.Prlimit(d.PID(), unix.RLIMIT_NOFILE, &unix.Rlimit{Cur: 3, Max: limit.Max}, nil))
+	harness.Await(t, "recovery to fail too", func() bool { return strings.Contains(d.Logs(), "recovery failed") })
+	require.NoError(t, unix.Prlimit(d.PID(), unix.RLIMIT_NOFILE, &limit, nil))
+
+	load.AwaitMore(50)
+	require.NoError(t, load.Stop())
+	load.Verify(conn)
 }
