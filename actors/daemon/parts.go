@@ -26,6 +26,7 @@ func (p *parts) addFeatures() {
 	p.addPop()
 	p.addOrdering()
 	p.addAdmin()
+	p.addAccounts()
 }
 
 func (p *parts) startExpiry() {

@@ -1,6 +1,7 @@
 package daemon
 
 import (
+	"github.com/apogee-mq/apogee/actors/frontend"
 	"github.com/apogee-mq/apogee/messages/remoting"
 	"github.com/apogee-mq/apogee/netio"
 )
@@ -13,6 +14,24 @@ type withTree struct {
 
 func (h withTree) Open(conn *netio.Conn) netio.Session {
 	return treeSession{h.Handler.Open(conn), h.daemon}
+}
+
+// Protect implements [netio.Protected].
+func (h withTree) Protect(cfg *netio.Config) (netio.Handler, error) {
+	front, isBroker := h.Handler.(*frontend.Frontend)
+	if !isBroker {
+		s, err := h.daemon.openSecurity(nil)
+		if err == nil {
+			cfg.TLS.Config = s.tls.Config
+		}
+		return h, err
+	}
+	s, err := h.daemon.openSecurity(front.Broker().Journal)
+	if err != nil {
+		return nil, err
+	}
+	cfg.TLS = s.tls
+	return s.guard.Protect(h), s.guard.CheckUsable()
 }
 
 type treeSession struct {

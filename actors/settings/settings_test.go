@@ -74,7 +74,7 @@ func TestEveryFieldHasExactlyOneKey(t *testing.T) {
 	fields := slices.DeleteFunc(reflect.VisibleFields(reflect.TypeFor[Config]()), func(f reflect.StructField) bool { return f.Anonymous })
 	for _, key := range Printed(Serve) {
 		var c Config
-		for _, text := range []string{key.Default, "127.0.0.1", "true", "1"} {
+		for _, text := range []string{key.Default, "127.0.0.1", "true", "1", "user:password", "SLAVE"} {
 			if key.Set(&c, text) == nil && !reflect.DeepEqual(c, Config{}) {
 				break
 			}
@@ -156,7 +156,7 @@ func FuzzWhatAKeyPrintsReadsBack(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text string) {
 		for _, key := range keys {
 			var first, second Config
-			if key.Set(&first, text) == nil {
+			if key.Set(&first, text) == nil && key.Get(first) != Hidden {
 				require.NoError(t, key.Set(&second, key.Get(first)))
 				require.Equal(t, first, second, key.Name)
 			}
@@ -176,8 +176,6 @@ func TestStartIsRefusedWithTheCause(t *testing.T) {
 		"aclEnable=yes":                         "access control",
 		"aclEnabled=true":                       "looks like aclEnable",
 		"enableDLedgerCommitLog=true":           "automatic failover",
-		"authenticationEnabled=true":            "authentication",
-		"tls.server.mode=enforcing":             "TLS",
 		"brokerRole=SYNC_MASTER":                "allowed: ASYNC_MASTER",
 		"brokerId=1":                            "replica",
 		"inSyncReplicas=2":                      "more than one copy",

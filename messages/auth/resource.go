@@ -56,6 +56,9 @@ func (a Actions) Names() (names []string) {
 	return names
 }
 
+// String words the actions as alternatives.
+func (a Actions) String() string { return strings.Join(a.Names(), " or ") }
+
 // Kind is a type of resource. The numbers are part of the store's format.
 type Kind uint8
 

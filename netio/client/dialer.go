@@ -13,6 +13,8 @@ import (
 type Dialer struct {
 	Credentials auth.Credentials
 	TLS         *tls.Config
+	// Via, if it is set, makes the sockets, with or without TLS.
+	Via func(ctx context.Context, addr string) (net.Conn, error)
 }
 
 // Dial connects to a host:port, anonymously and in plain text.
@@ -29,6 +31,9 @@ func (d Dialer) Dial(ctx context.Context, addr string) (*Conn, error) {
 
 // Socket connects for a caller that writes and signs its own frames.
 func (d Dialer) Socket(ctx context.Context, addr string) (net.Conn, error) {
+	if d.Via != nil {
+		return d.Via(ctx, addr)
+	}
 	if d.TLS == nil {
 		return new(net.Dialer).DialContext(ctx, "tcp", addr)
 	}
