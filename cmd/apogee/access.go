@@ -1,5 +1,127 @@
 package main
 
-import "github.com/spf13/cobra"
+import (
+	"bufio"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"text/tabwriter"
 
-func accessCommands() []*cobra.Command { return nil }
+	"github.com/spf13/cobra"
+
+	"github.com/apogee-mq/apogee/messages/remoting"
+)
+
+func accessCommands() []*cobra.Command { return []*cobra.Command{newUserCommand(), newACLCommand()} }
+
+// accountHolders are the brokers whose users a command is about: that of -b, or every master, since each has its own.
+type accountHolders struct{ *target }
+
+func (h accountHolders) addresses(ctx context.Context) (addresses []string, err error) {
+	if h.address != "" {
+		return []string{h.address}, nil
+	}
+	brokers, err := h.brokers(ctx)
+	for _, name := range slices.Sorted(maps.Keys(brokers)) {
+		master, found := brokers[name].Addrs[remoting.MasterID]
+		if !found {
+			return nil, fmt.Errorf("broker %q has no master; try again when it has one, or choose a broker with -b", name)
+		}
+		addresses = append(addresses, master)
+	}
+	return addresses, err
+}
+
+// change asks every broker, also after one has refused, and says what each has done.
+func (h accountHolders) change(cmd *cobra.Command, request remoting.Command, done string) error {
+	addresses, err := h.addresses(cmd.Context())
+	for _, address := range addresses {
+		_, refusal := h.callAt(cmd.Context(), address, request)
+		if err = errors.Join(err, refusal); refusal == nil {
+			fmt.Fprintf(cmd.OutOrStdout(), "%s on %s.\n", printable(done), printable(address))
+		}
+	}
+	return err
+}
+
+func withJSON(code int32, field, value string, body any) remoting.Command {
+	request, _ := remoting.JSONBody(body) // strings always encode
+	request.Code, request.Fields = code, map[string]string{field: value}
+	return request
+}
+
+// accountListing is a command that prints what each broker lists, as a table or as JSON by broker.
+type accountListing[T any] struct {
+	holders accountHolders
+	heading string
+	fetch   func(ctx context.Context, address string, args []string) ([]T, error)
+	rows    func(T) [][]string
+}
+
+func (l accountListing[T]) addTo(cmd *cobra.Command) *cobra.Command {
+	asJSON := cmd.Flags().Bool("json", false, "Print JSON")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		addresses, err := l.holders.addresses(cmd.Context())
+		if err != nil {
+			return err
+		}
+		byBroker := map[string][]T{}
+		for _, address := range addresses {
+			if byBroker[address], err = l.fetch(cmd.Context(), address, args); err != nil {
+				return err
+			}
+		}
+		if *asJSON {
+			encoder := json.NewEncoder(cmd.OutOrStdout())
+			encoder.SetIndent("", "  ")
+			return encoder.Encode(byBroker)
+		}
+		table := tabwriter.NewWriter(cmd.OutOrStdout(), 0, 0, 2, ' ', 0)
+		fmt.Fprintln(table, l.heading+"\tBROKER")
+		for _, address := range addresses {
+			for _, item := range byBroker[address] {
+				for _, row := range l.rows(item) {
+					for _, cell := range row {
+						fmt.Fprint(table, printable(cell), "\t")
+					}
+					fmt.Fprintln(table, printable(address))
+				}
+			}
+		}
+		return table.Flush()
+	}
+	return cmd
+}
+
+// fetchList reads a JSON array. For an empty one RocketMQ sends no body.
+func fetchList[T any](ctx context.Context, t *target, address string, request remoting.Command) ([]T, error) {
+	items := []T{}
+	body, err := t.callAt(ctx, address, request)
+	if err == nil && len(body) > 0 {
+		err = remoting.DecodeBody(body, &items)
+	}
+	return items, err
+}
+
+// addConfirmation gives cmd --yes, and returns what asks in its absence.
+func addConfirmation(cmd *cobra.Command) func(question string) error {
+	yes := cmd.Flags().BoolP("yes", "y", false, "Do not ask")
+	return func(question string) error {
+		if *yes {
+			return nil
+		}
+		if !isTerminal(cmd.InOrStdin()) {
+			return errors.New("there is no terminal to confirm this at; add --yes")
+		}
+		fmt.Fprintf(cmd.ErrOrStderr(), "%s [y/N] ", printable(question))
+		answer, _ := bufio.NewReader(cmd.InOrStdin()).ReadString('\n')
+		if answer = strings.ToLower(strings.TrimSpace(answer)); answer != "y" && answer != "yes" {
+			return errors.New("nothing was changed")
+		}
+		return nil
+	}
+}
