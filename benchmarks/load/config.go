@@ -7,11 +7,14 @@ import (
 
 	"github.com/apogee-mq/apogee/benchmarks/launch"
 	"github.com/apogee-mq/apogee/messages/remoting"
+	"github.com/apogee-mq/apogee/netio/client"
 )
 
 // Config shapes a run. Start from [Defaults].
 type Config struct {
 	NameServers []string
+	Dialer      client.Dialer // credentials and TLS
+	Protection  Protection    // for a daemon of the harness's own, in place of Dialer
 
 	Size        int // of a body
 	Connections int // to each broker

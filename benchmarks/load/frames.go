@@ -107,6 +107,7 @@ func (t *sendTemplate) encode(b *broker, changed part) (frame []byte, stride int
 			e.String(string(rune('a'+i)), value)
 		}
 	}
+	t.addSignatureFields(&e)
 	return append(asJava(e.End(len(body)), head, len(body)), body...), stride
 }
 

@@ -19,6 +19,8 @@ func RunOnOwnDaemon(ctx context.Context, scenario Scenario, config Config, optio
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(options.Store)) }()
 	settings := map[string]string{"enableFaultInjection": strconv.FormatBool(config.Chaos)}
+	admin := NewCredentials("admin")
+	maps.Copy(settings, config.Protection.Settings(admin))
 	maps.Copy(settings, options.Settings)
 	options.Settings = settings
 	daemon, err := launch.Start(ctx, options)
@@ -26,6 +28,9 @@ func RunOnOwnDaemon(ctx context.Context, scenario Scenario, config Config, optio
 		return result, err
 	}
 	defer daemon.Kill()
+	if config.Dialer, err = config.Protection.Prepare(ctx, daemon.Broker, admin); err != nil {
+		return result, err
+	}
 	config.NameServers, config.ServerUsage = []string{daemon.Namesrv}, daemon.Usage
 	result = Run(ctx, scenario, config)
 	select {

@@ -132,6 +132,7 @@ func (p *producer) write(from, to int) error {
 			times = p.sendTimes(p.sends[i].at)
 		}
 		p.template.patch(p.frames[filled:], int32(firstOpaque+2*i), p.queueOf(i), newMessageID(p.number, i*p.Batch), &times)
+		p.signer.sign(p.frames[filled:])
 		if filled += size; filled < len(p.frames) && i < to-1 {
 			continue
 		}

@@ -67,7 +67,7 @@ func (r *run) execute(ctx context.Context) (err error) {
 	}
 	r.applyLimits()
 	r.group, r.bodies = fmt.Sprintf("bench_%08x", uint32(r.id)), newBodies(r.Size)
-	r.cluster = client.NewCluster(r.NameServers)
+	r.cluster = r.Dialer.NewCluster(r.NameServers)
 	defer r.cluster.Close()
 	if err := r.findBrokers(ctx); err != nil {
 		return err

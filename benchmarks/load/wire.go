@@ -19,6 +19,7 @@ type wire struct {
 	conn     net.Conn
 	frames   *client.FrameReader
 	encoder  remoting.Encoder
+	signer   *signer
 	pending  []byte
 	patience time.Duration // for a response
 
@@ -28,12 +29,14 @@ type wire struct {
 }
 
 func (r *run) dial(ctx context.Context, b *broker, patience time.Duration) (*wire, error) {
-	conn, err := (&net.Dialer{Timeout: r.Timeout}).DialContext(ctx, "tcp", b.addr)
+	dialling, cancel := context.WithTimeout(ctx, r.Timeout)
+	defer cancel()
+	conn, err := r.Dialer.Socket(dialling, b.addr)
 	if err != nil {
 		return nil, err
 	}
 	context.AfterFunc(ctx, func() { _ = conn.Close() })
-	return &wire{run: r, conn: conn, frames: client.NewFrameReader(conn), patience: r.Timeout + patience}, nil
+	return &wire{run: r, conn: conn, frames: client.NewFrameReader(conn), signer: newSigner(r.Dialer.Credentials), patience: r.Timeout + patience}, nil
 }
 
 // begin starts a request, to be given fields and then ended.
@@ -43,7 +46,12 @@ func (w *wire) begin(code, opaque int32) *remoting.Encoder {
 	return &w.encoder
 }
 
-func (w *wire) end() { w.pending = w.encoder.End(0) }
+func (w *wire) end() {
+	start := len(w.pending)
+	w.addSignatureFields(&w.encoder)
+	w.pending = w.encoder.End(0)
+	w.signer.sign(w.pending[start:])
+}
 
 // refused is [run.refusal] for a response that came in a round.
 func (w *wire) refused(what string, response *remoting.Frame) error {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -9,6 +10,7 @@ import (
 	"os"
 	"os/signal"
 	"slices"
+	"strconv"
 	"syscall"
 
 	"github.com/dustin/go-humanize"
@@ -27,6 +29,7 @@ type benchOptions struct {
 	dir         string
 	settings    map[string]string
 	json        bool
+	protection  protection
 }
 
 func newBenchCommand() *cobra.Command {
@@ -49,6 +52,7 @@ Scenarios:`
 		Example: `  apogee bench
   apogee bench send --connections 64 --in-flight 1
   apogee bench latency --rate 20000 -n 127.0.0.1:9876 --json
+  apogee bench send --signed --tls
   apogee bench --chaos`,
 		ValidArgs: names,
 		Args:      cobra.OnlyValidArgs,
@@ -74,6 +78,9 @@ Scenarios:`
 	f.StringVar(&o.dir, "dir", launch.TempDir(), "where the temporary store goes")
 	f.StringToStringVar(&o.settings, "set", nil, "a `key=value` setting for the daemon, such as flushDiskType=ASYNC_FLUSH")
 	f.BoolVar(&o.json, "json", false, "print the results as JSON")
+	f.BoolVar(&o.Protection.Signed, "signed", false, "turn access control on in the daemon, and sign as a Normal user")
+	o.protection.addFlags(f)
+	cmd.MarkFlagsMutuallyExclusive(settings.KeyNamesrvAddr, "signed")
 	cmd.MarkFlagsMutuallyExclusive(settings.KeyNamesrvAddr, "set")
 	cmd.MarkFlagsMutuallyExclusive(settings.KeyNamesrvAddr, "dir")
 	return cmd
@@ -88,6 +95,9 @@ func (o *benchOptions) run(cmd *cobra.Command, names []string) error {
 		if len(o.NameServers) == 0 {
 			return errors.New("-n names no name server")
 		}
+	}
+	if err := o.protect(cmd); err != nil {
+		return err
 	}
 	scenarios := o.choose(names)
 	for _, s := range scenarios {
@@ -120,6 +130,23 @@ func (o *benchOptions) run(cmd *cobra.Command, names []string) error {
 		failures = append(failures, encoder.Encode(results))
 	}
 	return errors.Join(failures...)
+}
+
+// protect reads the flags for credentials and TLS. Those in the environment are meant for a real cluster, so only -n uses them.
+func (o *benchOptions) protect(cmd *cobra.Command) (err error) {
+	if len(o.NameServers) > 0 {
+		o.Dialer, err = o.protection.dialer()
+		return err
+	}
+	for _, f := range o.protection.flags() {
+		if f.name != "tls" && cmd.Flags().Changed(f.name) {
+			return fmt.Errorf("--%s is for the cluster of -n; to protect the bench's own daemon, use --signed and --tls", f.name)
+		}
+	}
+	if o.Protection.TLS, err = strconv.ParseBool(cmp.Or(o.protection.tls, "false")); err != nil {
+		return fmt.Errorf("--tls is true or false, not %q", o.protection.tls)
+	}
+	return nil
 }
 
 func (o *benchOptions) choose(names []string) (chosen []load.Scenario) {
