@@ -14,6 +14,11 @@ type Append struct {
 	// Done is called once, with nil when the entries are as safe as the broker promises and visible to
 	// readers. It runs on an actor of the log and must not block.
 	Done func(error)
+	// Shortfall is 0 when Done is called with nil, unless a master with a fixed role stored the entries less safely than it
+	// promises. It is then the status that tells a producer so: no slave, or no answer from it in time.
+	Shortfall int32
+	// Impatient appends may also be done, with that Shortfall, when such a master's own disk is slow. They are not visible yet.
+	Impatient bool
 
 	finished bool
 }

@@ -29,6 +29,7 @@ type Options struct {
 	// CheckpointBytes of log are the most that a start replays, give or take a checkpoint under way.
 	CheckpointBytes int64
 	Logger          zerolog.Logger
+	ReplicaOptions
 }
 
 // ApplyError means that an intact batch could not be applied. That is a bug, or a store from a later version.
@@ -64,11 +65,18 @@ type Store struct {
 	indexes  []series
 	visible  atomic.Int64
 
+	// Only a replica has a use for these.
+	tail      tail
+	following disk.File
+	suspect   atomic.Bool
+	repaired  bool
+
 	// Whoever applies owns these.
 	applied       commitlog.Mark
 	sealed        commitlog.Mark
 	spans         []index.Span
 	checkpointDue bool
+	unapplied     *commitlog.Cursor
 
 	saving    sync.Mutex
 	snapshots []int64 // the two newest
@@ -77,13 +85,23 @@ type Store struct {
 // Open recovers a store, or starts one in a directory that has none. The caller holds its [Lock].
 func Open(o Options) (*Store, error) {
 	s := &Store{o: o, files: &disk.Fence{FS: o.FS}}
-	if err := s.open(); err != nil {
+	err := s.open()
+	if errors.Is(err, errCut) {
+		if err = s.Close(); err == nil {
+			return Open(o)
+		}
+		return nil, err
+	}
+	if err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
 	return s, nil
 }
 
 func (s *Store) open() error {
+	if err := finishAdoption(s.files, s.o.Dir); err != nil {
+		return err
+	}
 	m, err := openManifest(s.files, s.o.Dir)
 	if err != nil {
 		return err
@@ -113,7 +131,7 @@ func (s *Store) open() error {
 	if err := s.openIndexes(); err != nil {
 		return err
 	}
-	writer, err := s.log.Recover(from.at, proven, s.replay)
+	writer, err := s.recoverLog(from.at, proven)
 	if err != nil {
 		return err
 	}
@@ -177,7 +195,12 @@ func (s *Store) Apply(b *commitlog.Batch) (state.Changes, error) {
 }
 
 // Sync puts all that has been written on disk.
-func (s *Store) Sync() error { return s.log.Sync() }
+func (s *Store) Sync() error {
+	if err := s.log.Sync(); err != nil || s.following == nil {
+		return err
+	}
+	return s.following.WriteAt(0, encodeSynced(s.log.Synced()))
+}
 
 // Synced is the position up to which the log is on disk.
 func (s *Store) Synced() int64 { return s.log.Synced() }
@@ -199,6 +222,9 @@ func (s *Store) Close() (err error) {
 	}
 	if s.log != nil {
 		err = errors.Join(err, s.log.Close())
+	}
+	if s.following != nil {
+		err = errors.Join(err, s.following.Close())
 	}
 	if s.reserve != nil {
 		err = errors.Join(err, s.reserve.Close())

@@ -1,7 +1,6 @@
 package daemon
 
 import (
-	"errors"
 	"fmt"
 	"net"
 	"net/netip"
@@ -12,7 +11,6 @@ import (
 	"github.com/apogee-mq/apogee/actors/frontend"
 	"github.com/apogee-mq/apogee/actors/journal"
 	"github.com/apogee-mq/apogee/actors/registrar"
-	"github.com/apogee-mq/apogee/actors/settings"
 	"github.com/apogee-mq/apogee/storage"
 )
 
@@ -25,10 +23,15 @@ func (d *Daemon) openStore() (*journal.Journal, error) {
 	if d.control, err = d.openFailover(); err != nil {
 		return nil, err
 	}
-	if role, err := d.cfg.FixedRole(); err != nil || role == settings.SyncMaster || role == settings.Slave {
-		return nil, errors.Join(err, errors.New("brokerRole: this build does not replicate"))
+	if d.replica, err = d.newReplica(); err != nil {
+		return nil, err
 	}
-	j, err := journal.Start(d.tree, journal.Options{Options: d.store, SyncFlush: d.cfg.SyncFlush, FlushInterval: d.cfg.FlushInterval})
+	o := journal.Options{Options: d.store, SyncFlush: d.cfg.SyncFlush, FlushInterval: d.cfg.FlushInterval}
+	if d.replica != nil {
+		d.replica.Configure(&o)
+		d.onClose(always(d.replica.Close))
+	}
+	j, err := journal.Start(d.tree, o)
 	if err != nil {
 		return nil, err
 	}
@@ -44,33 +47,69 @@ func (d *Daemon) startBroker(j *journal.Journal) error {
 	}
 	d.brokerAddr = netip.AddrPortFrom(d.cfg.BrokerIP1, uint16(ports[0]))
 	b := broker.New(d.cfg, d.brokerAddr, d.tree, j, d.log)
-	d.onClose(b.Offsets.Close)
-
 	routes := &routes{}
 	b.Catalog.Routes = routes
-	if err := b.Catalog.EnsureBuiltins(); err != nil {
-		d.log.Error().Err(err).Msg("the built-in topics and groups could not be stored")
+	standing := newStanding(d, b, routes)
+	if d.replica != nil {
+		if err := d.startReplica(b, standing); err != nil {
+			return err
+		}
+		d.onClose(always(d.replica.Halt))
+	}
+	d.onClose(func() error {
+		if err := b.Offsets.Close(); j.Store().Refusal() == nil { // a replica that takes no appends has nowhere to save them
+			return err
+		}
+		return nil
+	})
+	if !j.Store().Follower {
+		if err := b.Catalog.EnsureBuiltins(); err != nil {
+			d.log.Error().Err(err).Msg("the built-in topics and groups could not be stored")
+		}
 	}
 
 	p := &parts{Daemon: d, broker: b, front: frontend.New(b)}
 	p.addFeatures()
+	if d.replica != nil {
+		if err := p.joinReplication(); err != nil {
+			return err
+		}
+	}
 	p.startExpiry()
-	if _, err := d.listen(p.front, ports...); err != nil {
+	server, err := d.listen(p.front, ports...)
+	if err != nil {
 		return fmt.Errorf("starting the broker: %w", err)
 	}
 	d.onClose(always(b.Topics.Drain))
 
 	r := registrar.Start(d.tree, registrar.Config{
 		Cluster: d.cfg.BrokerClusterName, BrokerName: d.cfg.BrokerName, BrokerAddr: d.routeAddr(),
+		BrokerID: d.firstBrokerID(), ReplicaAddr: d.replicaRouteAddr(),
 		NameServers: d.nameServers(), Topics: b.Catalog.Advertised, Log: d.log,
 	})
 	d.onClose(always(r.Close))
 	routes.registrar.Store(r)
 	r.Register()
+	if d.replica != nil {
+		d.onClose(always(standing.start(server, r)))
+	}
+	if d.control != nil {
+		d.onClose(always(d.control.leave))
+	}
 	return nil
 }
 
+func (d *Daemon) firstBrokerID() int64 {
+	if d.control != nil {
+		return d.control.slaveID
+	}
+	return int64(d.cfg.BrokerID)
+}
+
 func (d *Daemon) nameServers() []string {
+	if d.control != nil && d.control.nameServers != nil {
+		return d.control.nameServers
+	}
 	own := d.namesrvAddr
 	if !own.IsValid() {
 		return d.cfg.NamesrvAddr

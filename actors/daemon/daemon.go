@@ -14,6 +14,7 @@ import (
 
 	"github.com/rs/zerolog"
 
+	"github.com/apogee-mq/apogee/actors/hasync"
 	"github.com/apogee-mq/apogee/actors/registry"
 	"github.com/apogee-mq/apogee/actors/settings"
 	"github.com/apogee-mq/apogee/actors/supervise"
@@ -48,7 +49,9 @@ type Daemon struct {
 	tree  *supervise.Tree
 	store storage.Options
 
-	control *control // nil without automatic failover
+	control     *control        // nil without automatic failover
+	replica     *hasync.Replica // nil for a single broker
+	replicaAddr netip.AddrPort
 
 	namesrvAddr, brokerAddr netip.AddrPort
 	failed                  <-chan error

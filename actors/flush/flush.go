@@ -12,7 +12,8 @@ import (
 
 // Actor passes each flight to dispatch once it is on disk. One sync covers all that was written before it,
 // so the flights that queue up meanwhile share the next. Under asynchronous flush no flight comes this way,
-// and it syncs an interval after the first write. It holds nothing that a restart could lose.
+// and it syncs an interval after the first write. On a replica the flights wait in HA-sync.
+// It holds nothing that a restart could lose.
 type Actor struct {
 	Stages     *pipeline.Stages
 	Generation *pipeline.Generation
@@ -32,6 +33,16 @@ func (a *Actor) Receive(ctx actor.Context) {
 		}
 		a.Stages.Writer.Send(pipeline.Synced{})
 		a.Stages.Dispatch.Send(m)
+	case pipeline.SyncNow:
+		if a.Generation.Err() == nil && a.Generation.Unsynced() {
+			a.sync()
+		}
+		a.Stages.Writer.Send(pipeline.Synced{})
+		a.Stages.HASync.Send(pipeline.Synced{})
+	case pipeline.Begin:
+		if m.Generation.Number > a.Generation.Number {
+			a.Generation = m.Generation
+		}
 	case pipeline.Unsynced:
 		a.Stages.Flush.WakeBy(time.Now().Add(a.Interval))
 	case supervise.Wake:

@@ -35,7 +35,7 @@ func newParcel(s *sender, to *topic.Handle, capacity int) *parcel {
 		p.done = p.answer
 	}
 	p.broker, p.conn, p.to = s.broker, s.conn, to
-	p.Append = messages.Append{Entries: byteslice.Get(capacity)[:0], Done: p.done}
+	p.Append = messages.Append{Entries: byteslice.Get(capacity)[:0], Done: p.done, Impatient: true}
 	if p.TemplateQueues = s.header.TemplateQueues; p.Template != string(s.header.TemplateTopic) {
 		p.Template = string(s.header.TemplateTopic)
 	}
@@ -91,7 +91,7 @@ func (p *parcel) appendReceipt(dst []byte, head remoting.Head, send *messages.Se
 	}
 	first := entry.Entry(entries).Record()
 	var e remoting.Encoder
-	e.Begin(dst, head.Response(remoting.Success), "")
+	e.Begin(dst, head.Response(p.Shortfall), "")
 	e.Bytes("msgId", p.ids[:len(p.ids)-1])
 	e.Int("queueId", int64(send.QueueID))
 	e.Int("queueOffset", first.QueueOffset())

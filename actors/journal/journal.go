@@ -1,6 +1,6 @@
 // Package journal runs the commit log's actors under one supervisor, and is how all others reach the store.
 //
-// When the writer, flush or dispatch fails, the store is opened again through crash recovery and all three
+// When the writer, flush, HA-sync or dispatch fails, the store is opened again through crash recovery and all
 // restart. Their mailboxes survive, so appends that had not reached the writer are served afterwards.
 package journal
 
@@ -27,6 +27,8 @@ type Options struct {
 	storage.Options
 	SyncFlush     bool
 	FlushInterval time.Duration
+	// HASync is set on a replica, which starts in the role that Following gives, and returns to it after any failure.
+	HASync HASync
 }
 
 // Observer hears of changes to the store. Neither method may block.
@@ -48,12 +50,12 @@ type Journal struct {
 
 // Start recovers the store and starts its actors.
 func Start(tree *supervise.Tree, o Options) (*Journal, error) {
-	store, err := storage.Open(o.Options)
+	j := &Journal{o: o, recovery: recovery{fatal: make(chan error, 1)}}
+	first, err := j.open(o.Following, nil)
 	if err != nil {
 		return nil, err
 	}
-	j := &Journal{o: o, recovery: recovery{fatal: make(chan error, 1)}}
-	j.generation.Store(&pipeline.Generation{Store: store, Number: 1})
+	j.generation.Store(first)
 	j.observers.Store(&[]Observer{})
 
 	j.stages.Checkpoint = tree.Spawn("checkpoint", func(self *supervise.Ref) actor.Actor {
@@ -63,6 +65,9 @@ func Start(tree *supervise.Tree, o Options) (*Journal, error) {
 	j.stages.Dispatch = parent.Spawn("dispatch", func(*supervise.Ref) actor.Actor {
 		return &dispatch.Actor{Stages: &j.stages, Generation: j.Store(), Announce: j.announce}
 	})
+	if o.HASync != nil {
+		j.stages.HASync = parent.Spawn("hasync", func(self *supervise.Ref) actor.Actor { return o.HASync(self, &j.stages, j.Store()) })
+	}
 	j.stages.Flush = parent.Spawn("flush", func(*supervise.Ref) actor.Actor {
 		return &flush.Actor{Stages: &j.stages, Generation: j.Store(), Interval: o.FlushInterval}
 	})
@@ -87,6 +92,13 @@ func (j *Journal) announce(changes state.Changes) {
 	}
 }
 
+// WakeObservers has them all look at the store afresh.
+func (j *Journal) WakeObservers() {
+	for _, o := range *j.observers.Load() {
+		o.Recovered()
+	}
+}
+
 // Append hands entries to the writer, without blocking.
 func (j *Journal) Append(a *messages.Append) { j.stages.Writer.Send(a) }
 
@@ -103,16 +115,17 @@ func (j *Journal) Barrier() error { return j.Commit(nil) }
 // Roll ends the log's last segment, so that it can expire.
 func (j *Journal) Roll() error { return supervise.Do(j.stages.Writer, (*writer.Actor).Roll) }
 
-// Checkpoint saves a snapshot at a new position, after all that has been appended.
+// Checkpoint saves a snapshot at a new position, after all that has been appended. A replica that takes no appends
+// saves what it has applied, unless that may yet be cut.
 func (j *Journal) Checkpoint() error {
-	if err := j.Barrier(); err != nil {
+	if err := j.Barrier(); err != nil && j.o.HASync == nil {
 		return err
 	}
 	var save pipeline.Save
 	if err := supervise.Do(j.stages.Dispatch, func(a *dispatch.Actor) (err error) {
 		save, err = a.Checkpoint()
 		return err
-	}); err != nil {
+	}); err != nil || save.Checkpoint == nil {
 		return err
 	}
 	return save.Generation.Save(save.Checkpoint)
@@ -124,8 +137,10 @@ func (j *Journal) Close() error {
 	if err == nil {
 		err = errors.Join(j.Checkpoint(), supervise.Do(j.stages.Writer, (*writer.Actor).Shrink))
 	}
-	for _, stage := range []*supervise.Ref{j.stages.Writer, j.stages.Flush, j.stages.Dispatch, j.stages.Checkpoint} {
-		stage.Stop()
+	for _, stage := range []*supervise.Ref{j.stages.Writer, j.stages.Flush, j.stages.HASync, j.stages.Dispatch, j.stages.Checkpoint} {
+		if stage != nil {
+			stage.Stop()
+		}
 	}
 	return errors.Join(err, j.closeStore())
 }

@@ -36,7 +36,7 @@ func (j *Journal) recover() error {
 		old.End(errors.New("one of its actors failed"))
 	}
 	old.Fence()
-	store, err := storage.Open(j.o.Options)
+	next, err := j.open(j.o.Following, old)
 	if err != nil {
 		old.End(err)
 		old.Settle(0)
@@ -44,16 +44,19 @@ func (j *Journal) recover() error {
 		return err
 	}
 	j.recovery.strikes = 0
-	_, recovered := store.Extent()
-	j.generation.Store(&pipeline.Generation{Store: store, Number: old.Number + 1})
-	for _, o := range *j.observers.Load() {
-		o.Recovered()
-	}
+	j.generation.Store(next)
+	j.succeed(old)
+	return nil
+}
+
+// succeed winds up a generation once the next is current.
+func (j *Journal) succeed(old *pipeline.Generation) {
+	_, recovered := j.Store().Extent()
+	j.WakeObservers()
 	old.Settle(recovered)
 	if err := old.Close(); err != nil {
-		j.o.Logger.Warn().Err(err).Msg("closing the store that failed")
+		j.o.Logger.Warn().Err(err).Msg("closing the store that was replaced")
 	}
-	return nil
 }
 
 // strike counts failures that waiting cannot cure. A failing or full disk may come back, so it is retried for ever.

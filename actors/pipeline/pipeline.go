@@ -12,8 +12,8 @@ import (
 	"github.com/apogee-mq/apogee/storage/commitlog"
 )
 
-// Stages are the addresses of the log's actors.
-type Stages struct{ Writer, Flush, Dispatch, Checkpoint *supervise.Ref }
+// Stages are the addresses of the log's actors. Only a replica has HASync.
+type Stages struct{ Writer, Flush, HASync, Dispatch, Checkpoint *supervise.Ref }
 
 // Generation is one opening of the store. A failure ends it, and recovery starts the next.
 type Generation struct {
@@ -21,7 +21,10 @@ type Generation struct {
 	Number uint64
 	// Follower is set on a slave, which stores only what its master sends. A change of role starts a new generation.
 	Follower bool
+	// Replicated is set on any broker that shares its log.
+	Replicated bool
 
+	replicated
 	ended   atomic.Pointer[error]
 	mu      sync.Mutex
 	orphans []*Flight
@@ -38,9 +41,11 @@ func (g *Generation) Err() error {
 
 // End refuses writes from now on, with the cause.
 func (g *Generation) End(cause error) {
-	err := remoting.Errorf(remoting.ServiceNotAvailable, "the store is recovering: %v", cause)
-	g.ended.Store(&err)
+	g.Retire(remoting.Errorf(remoting.ServiceNotAvailable, "the store is recovering: %v", cause))
 }
+
+// Retire refuses writes from now on, with that very error.
+func (g *Generation) Retire(err error) { g.ended.Store(&err) }
 
 // Abort ends the generation after a fault of the store, and has the supervisor recover it.
 func (g *Generation) Abort(fault error) {
@@ -52,7 +57,11 @@ func (g *Generation) Abort(fault error) {
 
 // Settle answers the flights that the generation's end cut off. Those that recovery found, below
 // recovered, are stored, and saying so spares their producers a retry that would double them.
+// On a replica they must be committed too.
 func (g *Generation) Settle(recovered int64) {
+	if g.Replicated {
+		recovered = min(recovered, g.Committed())
+	}
 	verdict := func(f *Flight) error {
 		if f.Batch.End().Position <= recovered {
 			return nil

@@ -22,6 +22,8 @@ const (
 // nameServer is the conversation with one name server. One goroutine at a time may use it.
 type nameServer struct {
 	cfg             *Config
+	standing        *standing
+	role            role // of the last round
 	addr            string
 	conn            *client.Conn
 	version         remoting.DataVersion
@@ -56,7 +58,10 @@ func (n *nameServer) attempt(ctx context.Context, w work, o observer) (err error
 		}
 		w.full = true
 	}
-	if n.cfg.BrokerID != remoting.MasterID {
+	if role := *n.standing.role.Load(); role != n.role {
+		n.role, w.full = role, true
+	}
+	if n.role.id != remoting.MasterID {
 		w.changes = nil // routes follow the master
 	}
 	if !w.full && len(w.changes) == 0 {
@@ -129,7 +134,7 @@ func (n *nameServer) callWithJSON(ctx context.Context, code int32, fields map[st
 func (n *nameServer) identity() map[string]string {
 	return map[string]string{
 		"clusterName": n.cfg.Cluster, "brokerName": n.cfg.BrokerName, "brokerAddr": n.cfg.BrokerAddr,
-		"brokerId": strconv.FormatInt(n.cfg.BrokerID, 10),
+		"brokerId": strconv.FormatInt(n.role.id, 10),
 	}
 }
 
@@ -155,7 +160,7 @@ func (n *nameServer) register(ctx context.Context, o observer) error {
 	}
 	flagged := map[string]*remoting.TopicConfig{} // the compressed form has no place for their flags
 	for i := range topics {
-		if topics[i].SysFlag != 0 && n.cfg.BrokerID == remoting.MasterID {
+		if topics[i].SysFlag != 0 && n.role.id == remoting.MasterID {
 			flagged[topics[i].Name] = &topics[i]
 		}
 	}
@@ -163,14 +168,17 @@ func (n *nameServer) register(ctx context.Context, o observer) error {
 }
 
 func (n *nameServer) sendRegistration(ctx context.Context, topics []remoting.TopicConfig, complete bool) error {
-	n.version = remoting.DataVersion{Timestamp: time.Now().UnixMilli(), Counter: n.version.Counter + 1}
+	n.version = remoting.DataVersion{Timestamp: time.Now().UnixMilli(), Counter: n.version.Counter + 1, StateVersion: n.role.epoch}
 	body, fields := remoting.CompressRegistration(n.version, topics), n.identity()
-	fields["haServerAddr"], fields["compressed"], fields["enableActingMaster"] = "", "true", "false"
+	fields["haServerAddr"], fields["compressed"], fields["enableActingMaster"] = n.cfg.ReplicaAddr, "true", "false"
 	fields["bodyCrc32"] = strconv.Itoa(int(remoting.RegistrationChecksum(body)))
 	fields[remoting.FieldComplete] = strconv.FormatBool(complete)
 	response, err := n.call(ctx, remoting.RegisterBroker, fields, body)
 	if err == nil {
 		n.deletesByBroker = response.Fields.Get(remoting.FieldDeletesByBroker) != nil
+		if addr := string(response.Fields.Get("haServerAddr")); addr != "" {
+			n.standing.masterReplicaAddr.Store(&addr)
+		}
 	}
 	return err
 }
@@ -198,7 +206,7 @@ func (n *nameServer) announce(ctx context.Context, topic *remoting.TopicConfig) 
 	_, err := n.callWithJSON(ctx, remoting.RegisterTopic, map[string]string{"topic": topic.Name}, route)
 	if remoting.StatusOf(err) == remoting.RequestCodeNotSupported { // RocketMQ 4
 		fields := n.identity()
-		fields["haServerAddr"], fields["compressed"] = "", "true"
+		fields["haServerAddr"], fields["compressed"] = n.cfg.ReplicaAddr, "true"
 		version := remoting.DataVersion{Timestamp: time.Now().UnixNano()} // it ignores a version that it has seen
 		_, err = n.call(ctx, remoting.RegisterBroker, fields, remoting.CompressRegistration(version, []remoting.TopicConfig{*topic}))
 	}

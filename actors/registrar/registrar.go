@@ -8,6 +8,7 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/asynkron/protoactor-go/actor"
@@ -35,6 +36,7 @@ const (
 type Config struct {
 	Cluster, BrokerName, BrokerAddr string
 	BrokerID                        int64
+	ReplicaAddr                     string // where slaves dial, if they may
 	NameServers                     []string
 	// Topics returns all of the broker's topics, and name servers drop any that it leaves out. It is
 	// called on any goroutine, and must show a change before that is announced or withdrawn.
@@ -47,7 +49,17 @@ type Config struct {
 type Registrar struct {
 	actor     *supervise.Ref
 	closeOnce func()
+	standing  *standing
 }
+
+// standing is the broker's place in its group.
+type standing struct {
+	role              atomic.Pointer[role]
+	masterReplicaAddr atomic.Pointer[string]
+}
+
+// role is a broker id, and the epoch in which the broker has it. A name server keeps the holder with the later epoch.
+type role struct{ id, epoch int64 }
 
 // Start spawns the actor. Nothing is sent until the first change or [Registrar.Register].
 func Start(tree *supervise.Tree, cfg Config) *Registrar {
@@ -55,11 +67,13 @@ func Start(tree *supervise.Tree, cfg Config) *Registrar {
 		cfg.Heartbeat = DefaultHeartbeat
 	}
 	ctx, cancel := context.WithCancel(context.Background())
-	s := &scheduler{ctx: ctx, cfg: cfg}
+	s, standing := &scheduler{ctx: ctx, cfg: cfg}, &standing{}
+	standing.role.Store(&role{id: cfg.BrokerID})
+	standing.masterReplicaAddr.Store(new(string))
 	for _, addr := range slices.Compact(slices.Sorted(slices.Values(cfg.NameServers))) {
-		s.links = append(s.links, &link{server: &nameServer{cfg: &s.cfg, addr: addr}})
+		s.links = append(s.links, &link{server: &nameServer{cfg: &s.cfg, standing: standing, addr: addr}})
 	}
-	r := &Registrar{actor: tree.Spawn("registrar", func(self *supervise.Ref) actor.Actor {
+	r := &Registrar{standing: standing, actor: tree.Spawn("registrar", func(self *supervise.Ref) actor.Actor {
 		s.self = self
 		return s
 	})}
@@ -77,6 +91,15 @@ func Start(tree *supervise.Tree, cfg Config) *Registrar {
 
 // Register sends all the topics.
 func (r *Registrar) Register() { r.submit(work{full: true}) }
+
+// RegisterAs registers with another broker id from now on.
+func (r *Registrar) RegisterAs(id, epoch int64) {
+	r.standing.role.Store(&role{id, epoch})
+	r.Register()
+}
+
+// MasterReplicaAddr is where a slave's master takes slaves, as a name server last said, or empty.
+func (r *Registrar) MasterReplicaAddr() string { return *r.standing.masterReplicaAddr.Load() }
 
 // Announce sends topics that are new or have changed.
 func (r *Registrar) Announce(topics ...remoting.TopicConfig) {

@@ -1,10 +1,10 @@
 package settings
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"math"
+	"net"
 	"net/netip"
 	"os"
 	"strings"
@@ -15,6 +15,7 @@ import (
 
 // The values of brokerRole.
 const (
+	Standalone  = "STANDALONE"
 	AsyncMaster = "ASYNC_MASTER"
 	SyncMaster  = "SYNC_MASTER"
 	Slave       = "SLAVE"
@@ -25,7 +26,7 @@ const MaxReplicas = 16
 
 // Replication is how a broker shares its log.
 type Replication struct {
-	BrokerRole        string // empty for a broker without fixed slaves
+	BrokerRole        string
 	BrokerID          int
 	BrokerIP2         string // empty to follow BrokerIP1
 	HAListenPort      int    // 0 for one above the broker's
@@ -37,15 +38,16 @@ type Replication struct {
 	SyncFlushTimeout  time.Duration
 	HAMaxGapNotInSync int64
 	SlaveReadEnable   bool
+	SlaveReadLag      int64
 	ClusterSecretFile string
 }
 
 func replicationKeys() Section {
 	return Section{"Replication", []Key{
 		{
-			Name: "brokerRole", Important: true, Commands: withBroker,
-			Doc:   "A fixed role. SYNC_MASTER acknowledges a message once a slave has it too. Unset, the broker takes no slaves",
-			Value: optional(oneOf(func(c *Config) *string { return &c.BrokerRole }, AsyncMaster, SyncMaster, Slave)),
+			Name: "brokerRole", Default: Standalone, Important: true, Commands: withBroker,
+			Doc:   "A fixed role. SYNC_MASTER acknowledges a message once a slave has it too. STANDALONE takes no slaves",
+			Value: oneOf(func(c *Config) *string { return &c.BrokerRole }, Standalone, AsyncMaster, SyncMaster, Slave),
 		},
 		{
 			Name: "brokerId", Default: "0", Important: true, Commands: withBroker,
@@ -65,7 +67,7 @@ func replicationKeys() Section {
 		{
 			Name: "haMasterAddress", Commands: withBroker,
 			Doc:   "Where a slave finds its master's haListenPort. Unset, it asks the name servers",
-			Value: typed(func(c *Config) *string { return &c.HAMasterAddress }, "host:port", parsePeerAddress, verbatim),
+			Value: typed(func(c *Config) *string { return &c.HAMasterAddress }, "host:port, or a host for port 10912", parsePeerAddress, verbatim),
 		},
 		{
 			Name: "totalReplicas", Default: "1", Commands: withBroker,
@@ -101,6 +103,11 @@ func replicationKeys() Section {
 			Name: "slaveReadEnable", Default: "false", Commands: withBroker,
 			Doc:   "Send consumers that are far behind to a slave",
 			Value: boolean(func(c *Config) *bool { return &c.SlaveReadEnable }),
+		},
+		{
+			Name: "slaveReadLag", Default: "4GiB", Commands: withBroker,
+			Doc:   "How far back in the log a consumer must read for slaveReadEnable to apply",
+			Value: size(func(c *Config) *int64 { return &c.SlaveReadLag }, 0, humanize.PiByte),
 		},
 		{
 			Name: "clusterSecretFile", Commands: withBroker,
@@ -141,19 +148,22 @@ func parsePeerAddress(text string) (string, error) {
 	if text == "" {
 		return "", nil
 	}
+	if host, err := parsePeerHost(text); err == nil {
+		return net.JoinHostPort(host, "10912"), nil
+	}
 	if addrs, err := ParseNameServers(text); err != nil || len(addrs) != 1 || addrs[0] != text {
 		return "", errNotAllowed
 	}
 	return text, nil
 }
 
-// FixedRole is the broker's role, with what the other keys imply, or empty if it has none.
+// FixedRole is the broker's role, with what the other keys imply.
 func (r Replication) FixedRole() (string, error) {
 	role := r.BrokerRole
 	if r.InSyncReplicas > 1 && role != Slave {
 		role = SyncMaster
-	} else if r.TotalReplicas > 1 || r.HAListenPort != 0 {
-		role = cmp.Or(role, AsyncMaster)
+	} else if role == Standalone && (r.TotalReplicas > 1 || r.HAListenPort != 0) {
+		role = AsyncMaster
 	}
 	switch {
 	case role == Slave && r.BrokerID == 0:

@@ -58,8 +58,13 @@ func (a *Actor) Receive(ctx actor.Context) {
 	case pipeline.Synced:
 		a.mark()
 	case *actor.Started:
-		a.unvouched = true // recovery may have found a tail that nothing vouches for
-		a.self.WakeBy(time.Now().Add(vouchAfter))
+		a.start()
+	case pipeline.Begin:
+		if m.Generation.Number > a.generation.Number {
+			a.failOpen(a.generation.Err())
+			*a = *New(a.self, a.stages, m.Generation, a.syncFlush)
+			a.start()
+		}
 	case supervise.Wake:
 		a.vouch()
 	case *actor.Restarting:
@@ -69,7 +74,16 @@ func (a *Actor) Receive(ctx actor.Context) {
 	}
 }
 
+func (a *Actor) start() {
+	a.unvouched = !a.generation.Follower // recovery may have found a tail that nothing vouches for
+	a.self.WakeBy(time.Now().Add(vouchAfter))
+}
+
 func (a *Actor) add(m *messages.Append) {
+	if a.generation.Follower && len(m.Entries) == 0 {
+		m.Finish(a.generation.Err()) // nothing can be in flight before this barrier
+		return
+	}
 	if err := a.admit(m); err != nil {
 		m.Fail(err)
 		return
@@ -85,9 +99,11 @@ func (a *Actor) add(m *messages.Append) {
 
 // admit makes room for an append, before any offset is given to it.
 func (a *Actor) admit(m *messages.Append) error {
-	switch {
+	switch refusal := a.generation.Refusal(); {
 	case a.generation.Err() != nil:
 		return a.generation.Err()
+	case refusal != nil:
+		return refusal
 	case m.Generation != 0 && m.Generation != a.generation.Number:
 		return supervise.ErrRestarting
 	case len(m.Entries) > entry.MaxSize:
@@ -140,6 +156,10 @@ func (a *Actor) write() {
 	if batch.Size > commitlog.HeaderSize {
 		a.unvouched, a.writtenAt = true, time.Now()
 		a.self.WakeBy(a.writtenAt.Add(vouchAfter))
+	}
+	if a.generation.Replicated {
+		a.replicate(flight)
+		return
 	}
 	if a.syncFlush {
 		a.stages.Flush.Send(flight)

@@ -69,8 +69,10 @@ type Status struct {
 	Suspect bool
 
 	// Problem says why a master refuses writes, or why a follower is not following. It is empty if all is well.
-	Problem   string
-	Followers []Progress // on a master, by name
+	Problem string
+	// MasterAddr is set on a follower while it is connected.
+	MasterAddr string
+	Followers  []Progress // on a master, by name
 }
 
 // Progress is how far one follower is.

@@ -31,6 +31,7 @@ type Writer struct {
 	open      *Batch
 	header    [HeaderSize]byte
 	parts     [][]byte
+	copied    []Batch
 }
 
 // Pending is the size of the open batch, or 0 if there is none.
@@ -150,22 +151,31 @@ func (w *Writer) Add(entries []byte, now int64, stamp func(entry.Stored)) {
 
 // Write closes the open batch and writes it with one call.
 func (w *Writer) Write() (*Batch, error) {
-	b, last := w.open, w.log.last()
+	b := w.open
 	b.Synced = w.log.Synced()
 	b.encode(&w.header, w.log.ID.Seed(b.Position))
-	end := b.End()
 	w.parts = append(append(w.parts, w.header[:]), b.Parts...)
-	if end.Position > w.zeroed && b.Size <= smallBatchSize {
+	if err := w.put(b.End()); err != nil {
+		return nil, err
+	}
+	w.open = nil
+	return b, nil
+}
+
+// put writes the parts, which reach from the log's end to a mark.
+func (w *Writer) put(end Mark) error {
+	last := w.log.last()
+	if end.Position > w.zeroed && end.Position-w.end.Position <= smallBatchSize {
 		w.zeroed = min(end.Position+zeroedStretch, w.allocated)
 		w.parts = append(w.parts, zeros[:w.zeroed-end.Position])
 	}
-	err := last.file.WriteAt(b.Position-last.start, w.parts...)
+	err := last.file.WriteAt(w.end.Position-last.start, w.parts...)
 	clear(w.parts)
 	w.parts = w.parts[:0]
 	if err != nil {
-		return nil, harmful(err)
+		return harmful(err)
 	}
-	w.open, w.end = nil, end
+	w.end = end
 	w.log.written.Store(end.Position)
-	return b, nil
+	return nil
 }
