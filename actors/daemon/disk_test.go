@@ -79,7 +79,8 @@ func TestFullDiskRefusesOnlySends(t *testing.T) {
 		rig.Disk.SetFree(0)
 		restart()
 		rig.Disk.SetFree(0)
-		rig.Do(daemontest.Request(remoting.UpdateConsumerOffset, "consumerGroup", "readers", "topic", ledgerTopic, "queueId", 0, "commitOffset", offset+1))
+		commit := daemontest.Request(remoting.UpdateConsumerOffset, "consumerGroup", "readers", "topic", ledgerTopic, "queueId", 0, "commitOffset", offset+1)
+		rig.Await("a commit", func() bool { return rig.Ask(commit).Err() == nil })
 		require.NoError(t, l.audit())
 	}
 	rig.Do(daemontest.Request(remoting.DeleteTopicInBroker, "topic", "doomed"))

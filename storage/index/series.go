@@ -106,6 +106,9 @@ func (s *Series[B]) Add(b *commitlog.Batch) int {
 	_, live := s.split()
 	live.mu.Lock()
 	defer live.mu.Unlock()
+	if live.memory == nil {
+		return 0 // recovery has closed the store under a batch that was being applied
+	}
 	(*live.memory).Add(b)
 	return (*live.memory).Len()
 }
@@ -117,7 +120,9 @@ func (s *Series[B]) Seal(at commitlog.Mark, keep bool) {
 	sealed, live := s.split()
 	run := &Run[B]{Span: Span{live.Start, at.Position, live.StartTime, at.Time}, series: s}
 	if keep {
+		live.mu.RLock()
 		run.memory = live.memory
+		live.mu.RUnlock()
 	}
 	runs := append(sealed, run, s.liveRun(at)) //nolint:gocritic // a copy, as readers hold the old list
 	s.runs.Store(&runs)
