@@ -2,6 +2,7 @@ package load
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"net"
@@ -35,7 +36,11 @@ func (r *run) dial(ctx context.Context, b *broker, patience time.Duration) (*wir
 	if err != nil {
 		return nil, err
 	}
-	context.AfterFunc(ctx, func() { _ = conn.Close() })
+	socket := conn
+	if encrypted, is := conn.(*tls.Conn); is {
+		socket = encrypted.NetConn() // the server would answer a goodbye, which a reader would take for it hanging up
+	}
+	context.AfterFunc(ctx, func() { _ = socket.Close() })
 	return &wire{run: r, conn: conn, frames: client.NewFrameReader(conn), signer: newSigner(r.Dialer.Credentials), patience: r.Timeout + patience}, nil
 }
 
