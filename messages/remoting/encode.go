@@ -13,6 +13,8 @@ type Encoder struct {
 	binary   bool
 }
 
+const jsonSender = `,"language":"GO","version":515,"extFields":{`
+
 // Begin starts a frame at the end of dst.
 func (e *Encoder) Begin(dst []byte, h Head, remark string) {
 	e.start, e.binary = len(dst), h.Binary
@@ -32,7 +34,7 @@ func (e *Encoder) Begin(dst []byte, h Head, remark string) {
 		if remark != "" {
 			b = appendJSONString(append(b, `,"remark":`...), remark)
 		}
-		b = append(b, `,"language":"GO","version":515,"extFields":{`...)
+		b = append(b, jsonSender...)
 	}
 	e.buf, e.fieldsAt = b, len(b)
 }

@@ -5,6 +5,7 @@ import (
 	"crypto/tls"
 	"fmt"
 	"net"
+	"net/netip"
 
 	"github.com/apogee-mq/apogee/messages/auth"
 )
@@ -14,7 +15,8 @@ type Dialer struct {
 	Credentials auth.Credentials
 	TLS         *tls.Config
 	// Via, if it is set, makes the sockets, with or without TLS.
-	Via func(ctx context.Context, addr string) (net.Conn, error)
+	Via  func(ctx context.Context, addr string) (net.Conn, error)
+	From netip.Addr // connections leave from it, unless it is unspecified
 }
 
 // Dial connects to a host:port, anonymously and in plain text.
@@ -34,10 +36,14 @@ func (d Dialer) Socket(ctx context.Context, addr string) (net.Conn, error) {
 	if d.Via != nil {
 		return d.Via(ctx, addr)
 	}
-	if d.TLS == nil {
-		return new(net.Dialer).DialContext(ctx, "tcp", addr)
+	var plain net.Dialer
+	if d.From.IsValid() && !d.From.IsUnspecified() {
+		plain.LocalAddr = net.TCPAddrFromAddrPort(netip.AddrPortFrom(d.From, 0))
 	}
-	socket, err := (&tls.Dialer{Config: d.TLS}).DialContext(ctx, "tcp", addr)
+	if d.TLS == nil {
+		return plain.DialContext(ctx, "tcp", addr)
+	}
+	socket, err := (&tls.Dialer{NetDialer: &plain, Config: d.TLS}).DialContext(ctx, "tcp", addr)
 	if err != nil {
 		return nil, fmt.Errorf("connecting to %s with TLS: %w", addr, err)
 	}
