@@ -37,7 +37,7 @@ func Start(tree *supervise.Tree, cfg settings.Config, log zerolog.Logger) (*Regi
 	if err != nil {
 		return nil, err
 	}
-	r, table := &Registry{kv: store, configured: cfg}, new(routes.Table)
+	r, table := &Registry{kv: store, configured: cfg}, &routes.Table{StandIns: len(cfg.Peers) > 0}
 	r.overrides().Report(cfg, settings.Namesrv, log)
 	r.applyOverrides()
 	var ownBroker string

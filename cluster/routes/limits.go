@@ -58,6 +58,8 @@ func (t *Table) checkRegistration(g *group, r Registration) error {
 		return remoting.Errorf(remoting.SystemError, "broker group %q has reached its limit of %d members", g.name, MaxGroupMembers)
 	case holder != nil && holder.Addr != r.Addr && holder.version.StateVersion > r.Version.StateVersion:
 		return remoting.Errorf(remoting.SystemError, "id %d of broker group %q belongs to %s, whose state is newer", r.ID, g.name, holder.Addr)
+	case r.ID == remoting.MasterID && r.Version.StateVersion < g.epoch:
+		return remoting.Errorf(remoting.SystemError, "broker group %q has had a master whose state is newer, in epoch %d", g.name, g.epoch)
 	}
 	added := 0
 	for topic := range r.Topics {

@@ -16,24 +16,36 @@ func (t *Table) Route(topic string) (route remoting.TopicRoute, found bool) {
 	route.FilterServers = map[string][]string{}
 	for _, g := range t.groups {
 		if queues, has := g.topics[topic]; has {
-			g.addTo(&route, queues)
+			t.addTo(&route, g, queues)
 		}
 	}
 	if group, isRetry := strings.CutPrefix(topic, remoting.RetryPrefix); route.Queues == nil && isRetry && remoting.CheckGroupName(group) == nil {
 		for _, g := range t.groups {
-			if g.members[remoting.MasterID] != nil {
-				g.addTo(&route, remoting.Queues{Read: 1, Write: 1, Perm: remoting.PermRead | remoting.PermWrite})
+			if t.routed(g).Addrs[remoting.MasterID] != "" {
+				t.addTo(&route, g, remoting.Queues{Read: 1, Write: 1, Perm: remoting.PermRead | remoting.PermWrite})
 			}
 		}
 	}
 	return route, route.Queues != nil
 }
 
-func (g *group) addTo(route *remoting.TopicRoute, queues remoting.Queues) {
+func (t *Table) addTo(route *remoting.TopicRoute, g *group, queues remoting.Queues) {
 	if g.writeWiped || g.actingMaster && g.members[remoting.MasterID] == nil {
 		queues.Perm &^= remoting.PermWrite
 	}
-	route.Queues, route.Brokers = append(route.Queues, queues.On(g.name)), append(route.Brokers, g.data())
+	route.Queues, route.Brokers = append(route.Queues, queues.On(g.name)), append(route.Brokers, t.routed(g))
+}
+
+// routed is a group as clients are told of it.
+func (t *Table) routed(g *group) remoting.BrokerData {
+	data := g.data()
+	if t.StandIns && g.epoch > 0 && g.members[remoting.MasterID] == nil {
+		// The one heard from last is the least likely to be dead or cut off.
+		standIn := slices.MaxFunc(slices.Collect(maps.Values(g.members)), func(a, b *member) int { return a.seenAt.Compare(b.seenAt) })
+		delete(data.Addrs, standIn.ID)
+		data.Addrs[remoting.MasterID] = standIn.Addr
+	}
+	return data
 }
 
 func (g *group) data() remoting.BrokerData {

@@ -37,6 +37,10 @@ type Registration struct {
 
 // Table is the routes. Its zero value is empty.
 type Table struct {
+	// StandIns says that the replicas of a group with epochs pass requests on to its master, or hold them until it has one.
+	// While there is none, routes name such a replica in its place, since a client keeps a route for 30 s.
+	StandIns bool
+
 	groups []*group // by name
 }
 
@@ -45,6 +49,7 @@ type group struct {
 	name, cluster string
 	actingMaster  bool
 	writeWiped    bool
+	epoch         int64             // the highest with which a master has registered
 	members       map[int64]*member // by broker id
 	topics        map[string]remoting.Queues
 }
@@ -74,8 +79,15 @@ func (t *Table) Register(r Registration, now time.Time) (joined bool, err error)
 	if isNewGroup {
 		g = &group{name: r.Name, members: map[int64]*member{}, topics: map[string]remoting.Queues{}}
 	}
+	// Nodes number themselves by their own lists of peers, which differ while one is being replaced.
+	for t.StandIns && r.ID != remoting.MasterID && g.members[r.ID] != nil && g.members[r.ID].Addr != r.Addr {
+		r.ID++
+	}
 	if err := t.checkRegistration(g, r); err != nil {
 		return false, err
+	}
+	if r.ID == remoting.MasterID {
+		g.epoch = r.Version.StateVersion
 	}
 	if isNewGroup {
 		t.groups = slices.Insert(t.groups, at, g)
