@@ -11,6 +11,7 @@ import (
 	"github.com/apogee-mq/apogee/actors/frontend"
 	"github.com/apogee-mq/apogee/actors/journal"
 	"github.com/apogee-mq/apogee/actors/registrar"
+	"github.com/apogee-mq/apogee/netio"
 	"github.com/apogee-mq/apogee/storage"
 )
 
@@ -68,7 +69,7 @@ func (d *Daemon) startBroker(j *journal.Journal) error {
 		}
 	}
 
-	p := &parts{Daemon: d, broker: b, front: frontend.New(b)}
+	p := &parts{Daemon: d, broker: b, front: frontend.New(b), routes: routes}
 	p.addFeatures()
 	if d.replica != nil {
 		if err := p.joinReplication(); err != nil {
@@ -76,8 +77,11 @@ func (d *Daemon) startBroker(j *journal.Journal) error {
 		}
 	}
 	p.startExpiry()
-	server, err := d.listen(p.front, ports...)
-	if err != nil {
+	var handler netio.Handler = p.front
+	if d.control != nil {
+		handler = d.control.wrap(handler)
+	}
+	if _, err := d.listen(handler, ports...); err != nil {
 		return fmt.Errorf("starting the broker: %w", err)
 	}
 	d.onClose(always(b.Topics.Drain))
@@ -85,13 +89,13 @@ func (d *Daemon) startBroker(j *journal.Journal) error {
 	r := registrar.Start(d.tree, registrar.Config{
 		Cluster: d.cfg.BrokerClusterName, BrokerName: d.cfg.BrokerName, BrokerAddr: d.routeAddr(),
 		BrokerID: d.firstBrokerID(), ReplicaAddr: d.replicaRouteAddr(),
-		NameServers: d.nameServers(), Topics: b.Catalog.Advertised, Log: d.log,
+		NameServers: d.nameServers(), From: d.peerSource(), Topics: b.Catalog.Advertised, Log: d.log,
 	})
 	d.onClose(always(r.Close))
 	routes.registrar.Store(r)
 	r.Register()
 	if d.replica != nil {
-		d.onClose(always(standing.start(server, r)))
+		d.onClose(always(standing.start(r)))
 	}
 	if d.control != nil {
 		d.onClose(always(d.control.leave))

@@ -5,19 +5,21 @@ import (
 	"net/netip"
 
 	"github.com/apogee-mq/apogee/cluster/replication"
+	"github.com/apogee-mq/apogee/netio"
 )
 
 // control is how a controller takes charge of this broker's role. Every field but nameServers must be set.
 //
 // The daemon registers the broker by itself: with id 0 and the epoch as the data version's stateVersion while it is a
-// serving master, and otherwise with slaveID. It stores the built-in topics when the broker starts serving, and closes
-// the clients' connections when it stops being master.
+// serving master, and otherwise with slaveID. It stores the built-in topics when the broker starts serving.
 type control struct {
 	node        string // this replica's name in assignments
 	controller  replication.Controller
 	slaveID     int64    // above 0, and unique in the group
 	nameServers []string // to register with, in place of the usual ones
 
+	// wrap stands between the clients and the broker.
+	wrap func(netio.Handler) netio.Handler
 	// attach is called once the replica exists, idle, and before the broker listens. It may add request handlers to
 	// p.front, start what calls the replica, and use p.onClose. It must not wait for an election.
 	attach func(p *parts, r replica) error

@@ -78,7 +78,10 @@ func Start(cfg settings.Config, role Role, log zerolog.Logger, options ...Option
 
 func (d *Daemon) start(role Role) error {
 	if role == NameServerOnly {
-		return d.startNameServer()
+		if err := d.startNameServer(); err != nil {
+			return err
+		}
+		return d.startWitness()
 	}
 	// The store comes first: if it is refused, nothing has been touched.
 	j, err := d.openStore()

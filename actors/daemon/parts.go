@@ -15,6 +15,7 @@ type parts struct {
 	*Daemon
 	broker   *broker.Broker
 	front    *frontend.Frontend
+	routes   *routes
 	carriers []expiry.Carrier
 	expiry   *supervise.Ref
 }

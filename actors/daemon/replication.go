@@ -21,7 +21,7 @@ func (d *Daemon) newReplica() (*hasync.Replica, error) {
 		return nil, err
 	}
 	o := hasync.Options{
-		Group: cfg.BrokerClusterName + "/" + cfg.BrokerName, Node: strconv.Itoa(cfg.BrokerID), SyncFlush: cfg.SyncFlush, Log: d.log,
+		Group: cfg.BrokerClusterName + "/" + cfg.BrokerName, Node: strconv.Itoa(cfg.BrokerID), SyncFlush: cfg.SyncFlush, From: d.peerSource(), Log: d.log,
 		MaxGap: cfg.HAMaxGapNotInSync, SlaveTimeout: cfg.SlaveTimeout, FlushTimeout: cfg.SyncFlushTimeout,
 	}
 	switch {

@@ -18,6 +18,15 @@ func (r *routes) Announce(topics ...remoting.TopicConfig) {
 	}
 }
 
+// setNameServers reports false until the broker listens.
+func (r *routes) setNameServers(addrs []string) bool {
+	to := r.registrar.Load()
+	if to != nil {
+		to.SetNameServers(addrs)
+	}
+	return to != nil
+}
+
 func (r *routes) Withdraw(names ...string) {
 	if to := r.registrar.Load(); to != nil {
 		to.Withdraw(names...)

@@ -3,7 +3,6 @@ package daemon
 import (
 	"context"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/apogee-mq/apogee/actors/broker"
@@ -11,7 +10,6 @@ import (
 	"github.com/apogee-mq/apogee/cluster/replication"
 	"github.com/apogee-mq/apogee/messages/entry"
 	"github.com/apogee-mq/apogee/messages/remoting"
-	"github.com/apogee-mq/apogee/netio"
 	"github.com/apogee-mq/apogee/storage/state"
 )
 
@@ -23,10 +21,8 @@ type standing struct {
 	daemon *Daemon
 	broker *broker.Broker
 	routes *routes
-	server atomic.Pointer[netio.Server]
 
 	roles, topics chan struct{}
-	wasMaster     bool      // belongs to roleChanged
 	askAgainAt    time.Time // belongs to findMaster
 }
 
@@ -49,16 +45,12 @@ func (s *standing) Applied(changes state.Changes) {
 
 func (s *standing) Recovered() { poke(s.topics) }
 
-func (s *standing) roleChanged(status replication.Status) {
-	if s.daemon.control == nil {
-		return
+// roleChanged leaves a deposed master's connections open. Their requests are passed on from now, whereas the Go
+// client would wait out the timeout of every pull on a connection that closed.
+func (s *standing) roleChanged(replication.Status) {
+	if s.daemon.control != nil {
+		poke(s.roles)
 	}
-	isMaster := status.Role == replication.Master
-	if server := s.server.Load(); server != nil && s.wasMaster && !isMaster {
-		server.Disconnect()
-	}
-	s.wasMaster = isMaster
-	poke(s.roles)
 }
 
 // findMaster is called again only when the last answer was of no use.
@@ -81,8 +73,7 @@ func refresh(r *registrar.Registrar) time.Duration {
 }
 
 // start returns what stops it.
-func (s *standing) start(server *netio.Server, r *registrar.Registrar) (stop func()) {
-	s.server.Store(server)
+func (s *standing) start(r *registrar.Registrar) (stop func()) {
 	ctx, cancel := context.WithCancel(context.Background())
 	var running sync.WaitGroup
 	on := func(event chan struct{}, act func() (rest time.Duration)) {

@@ -14,6 +14,7 @@ import (
 	"github.com/apogee-mq/apogee/actors/supervise"
 	"github.com/apogee-mq/apogee/actors/writer"
 	"github.com/apogee-mq/apogee/cluster/replication"
+	"github.com/apogee-mq/apogee/netio/client"
 	"github.com/apogee-mq/apogee/storage"
 	"github.com/apogee-mq/apogee/storage/commitlog"
 )
@@ -57,8 +58,9 @@ func (r *Replica) visit(ctx context.Context, a replication.Assignment) error {
 			return errNoMaster
 		}
 	}
-	dialer := net.Dialer{Timeout: dialTimeout}
-	raw, err := dialer.DialContext(ctx, "tcp", addr)
+	dialing, cancel := context.WithTimeout(ctx, dialTimeout)
+	defer cancel()
+	raw, err := client.Dialer{From: r.o.From}.Socket(dialing, addr)
 	if err != nil {
 		return err
 	}

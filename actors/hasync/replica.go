@@ -8,6 +8,7 @@ package hasync
 import (
 	"context"
 	"errors"
+	"net/netip"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -29,6 +30,7 @@ const retryAfter = 200 * time.Millisecond
 type Options struct {
 	Group, Node string
 	Secret      string
+	From        netip.Addr // connections leave from it, unless it is unspecified
 	SyncFlush   bool
 	Log         zerolog.Logger
 

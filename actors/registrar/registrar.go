@@ -6,7 +6,7 @@ package registrar
 
 import (
 	"context"
-	"slices"
+	"net/netip"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -38,6 +38,7 @@ type Config struct {
 	BrokerID                        int64
 	ReplicaAddr                     string // where slaves dial, if they may
 	NameServers                     []string
+	From                            netip.Addr // connections leave from it, unless it is unspecified
 	// Topics returns all of the broker's topics, and name servers drop any that it leaves out. It is
 	// called on any goroutine, and must show a change before that is announced or withdrawn.
 	Topics    func() []remoting.TopicConfig
@@ -67,12 +68,11 @@ func Start(tree *supervise.Tree, cfg Config) *Registrar {
 		cfg.Heartbeat = DefaultHeartbeat
 	}
 	ctx, cancel := context.WithCancel(context.Background())
-	s, standing := &scheduler{ctx: ctx, cfg: cfg}, &standing{}
+	standing := &standing{}
+	s := &scheduler{ctx: ctx, cfg: cfg, standing: standing}
 	standing.role.Store(&role{id: cfg.BrokerID})
 	standing.masterReplicaAddr.Store(new(string))
-	for _, addr := range slices.Compact(slices.Sorted(slices.Values(cfg.NameServers))) {
-		s.links = append(s.links, &link{server: &nameServer{cfg: &s.cfg, standing: standing, addr: addr}})
-	}
+	s.setNameServers(cfg.NameServers, false)
 	r := &Registrar{standing: standing, actor: tree.Spawn("registrar", func(self *supervise.Ref) actor.Actor {
 		s.self = self
 		return s
@@ -92,14 +92,18 @@ func Start(tree *supervise.Tree, cfg Config) *Registrar {
 // Register sends all the topics.
 func (r *Registrar) Register() { r.submit(work{full: true}) }
 
-// RegisterAs registers with another broker id from now on.
+// RegisterAs registers with another broker id from now on. It does not wait: after a failover one name server is
+// usually silent, and the next change of role must not queue behind it.
 func (r *Registrar) RegisterAs(id, epoch int64) {
 	r.standing.role.Store(&role{id, epoch})
-	r.Register()
+	r.actor.Send(&request{work: work{full: true}, done: make(chan struct{})})
 }
 
 // MasterReplicaAddr is where a slave's master takes slaves, as a name server last said, or empty.
 func (r *Registrar) MasterReplicaAddr() string { return *r.standing.masterReplicaAddr.Load() }
+
+// SetNameServers replaces the name servers, and does not wait for the new ones.
+func (r *Registrar) SetNameServers(addrs []string) { r.actor.Send(nameServers(addrs)) }
 
 // Announce sends topics that are new or have changed.
 func (r *Registrar) Announce(topics ...remoting.TopicConfig) {

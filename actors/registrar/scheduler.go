@@ -3,6 +3,7 @@ package registrar
 import (
 	"context"
 	"maps"
+	"slices"
 	"sync"
 	"time"
 
@@ -39,6 +40,9 @@ func (r *request) release() {
 	}
 }
 
+// nameServers replaces the list.
+type nameServers []string
+
 // What the goroutines tell the actor.
 type (
 	roundSlow struct {
@@ -60,6 +64,7 @@ type link struct {
 	waitingOnThis []*request
 	round         int
 	busy, hung    bool
+	retired       bool      // it goes once no round is under way
 	lost          bool      // the connection, since the last round began
 	wanted        bool      // the next round should start at once
 	dueAt         time.Time // or else then; zero before the first
@@ -69,11 +74,12 @@ type link struct {
 // scheduler is the registrar actor. It starts rounds and never waits for one. Its callers block, which
 // bounds its mailbox. Its state outlives a restart, since rounds go on meanwhile.
 type scheduler struct {
-	ctx     context.Context
-	cfg     Config
-	self    *supervise.Ref
-	links   []*link
-	workers sync.WaitGroup
+	ctx      context.Context
+	cfg      Config
+	standing *standing
+	self     *supervise.Ref
+	links    []*link
+	workers  sync.WaitGroup
 }
 
 func (s *scheduler) Receive(ctx actor.Context) {
@@ -84,6 +90,8 @@ func (s *scheduler) Receive(ctx actor.Context) {
 			l.add(m)
 		}
 		m.release()
+	case nameServers:
+		s.setNameServers(m, true)
 	case roundSlow:
 		if l := m.link; l.busy && l.round == m.round && !l.hung {
 			s.cfg.Log.Warn().Str("nameServer", l.server.addr).Msg("a name server is slow to answer; going on without it")
@@ -101,6 +109,17 @@ func (s *scheduler) Receive(ctx actor.Context) {
 		return
 	}
 	s.startRounds()
+}
+
+func (s *scheduler) setNameServers(addrs []string, atOnce bool) {
+	for _, addr := range addrs {
+		if !slices.ContainsFunc(s.links, func(l *link) bool { return l.server.addr == addr }) {
+			s.links = append(s.links, &link{server: &nameServer{cfg: &s.cfg, standing: s.standing, addr: addr}, wanted: atOnce})
+		}
+	}
+	for _, l := range s.links {
+		l.retired = !slices.Contains(addrs, l.server.addr)
+	}
 }
 
 func (l *link) add(r *request) {
@@ -128,6 +147,14 @@ func (l *link) releaseAll() {
 }
 
 func (s *scheduler) startRounds() {
+	s.links = slices.DeleteFunc(s.links, func(l *link) bool {
+		gone := l.retired && !l.busy
+		if gone {
+			l.releaseAll()
+			l.server.hangUp()
+		}
+		return gone
+	})
 	now := time.Now()
 	for _, l := range s.links {
 		switch {

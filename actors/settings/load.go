@@ -155,13 +155,17 @@ func (l *loader) settle(network Network) {
 	}
 	l.check(keyBindAddress, checkExposure(c))
 	if l.command == Namesrv {
+		_, portGiven := l.chosen[keyListenPort]
+		l.check(keyPeers, settleFailover(c, l.command, portGiven, network))
 		return
 	}
-	if l.command == Broker && len(c.NamesrvAddr) == 0 {
+	if l.command == Broker && len(c.NamesrvAddr)+len(c.Peers) == 0 {
 		c.NamesrvAddr = []string{DefaultNameServer}
 	}
 	_, bindGiven := l.chosen[keyBindAddress]
 	l.check("brokerIP1", settleBrokerAddress(c, bindGiven, network))
+	_, portGiven := l.chosen[keyNamesrvListenPort]
+	l.check(keyPeers, settleFailover(c, l.command, portGiven, network))
 	l.check(keyListenPort, checkPorts(c, l.command))
 	l.checkStorePaths()
 }

@@ -70,7 +70,7 @@ func TestStoreRootAloneIsolatesADaemon(t *testing.T) {
 }
 
 func TestEveryFieldHasExactlyOneKey(t *testing.T) {
-	setBy := map[string]int{"BrokerHostName": 1} // shares brokerIP1
+	setBy := map[string]int{"BrokerHostName": 1, "Peer": 1} // these follow from brokerIP1 and peers
 	fields := slices.DeleteFunc(reflect.VisibleFields(reflect.TypeFor[Config]()), func(f reflect.StructField) bool { return f.Anonymous })
 	for _, key := range Printed(Serve) {
 		var c Config

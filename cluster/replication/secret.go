@@ -97,7 +97,7 @@ func (h *handshake) verify(other Side) func() error {
 	return func() error {
 		proof := make([]byte, sha256.Size)
 		_, err := io.ReadFull(h.conn, proof)
-		if errors.Is(err, io.EOF) || err == nil && !hmac.Equal(proof, h.proof(other)) {
+		if errors.Is(err, io.EOF) && other == Listener || err == nil && !hmac.Equal(proof, h.proof(other)) {
 			return ErrWrongSecret
 		}
 		return err

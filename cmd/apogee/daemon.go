@@ -6,6 +6,7 @@ import (
 	"net/netip"
 	"os"
 	"os/signal"
+	"slices"
 	"syscall"
 
 	"github.com/rs/zerolog"
@@ -48,7 +49,7 @@ func announce(log zerolog.Logger, config settings.Config, namesrv, broker netip.
 	}
 	switch {
 	case !namesrv.IsValid():
-		next = "apogee bench -n " + config.NamesrvAddr[0]
+		next = "apogee bench -n " + slices.Concat(config.NamesrvAddr, config.Peers)[0]
 	case broker.IsValid():
 		next = "apogee bench -n " + dialable(namesrv)
 	default:
