@@ -5,6 +5,7 @@ package main
 import (
 	"context"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/apogee-mq/apogee/benchmarks/load"
@@ -21,14 +22,18 @@ func (o *options) measureAll(ctx context.Context, rows []row) (*report, error) {
 	}
 	apogee := samples{}
 	for range o.rounds {
-		for _, w := range worksOf(rows, syncFlush, asyncFlush) {
-			if err := o.measureFresh(ctx, "Apogee", o.startApogee, w, apogee); err != nil {
+		for _, w := range worksOf(rows, syncFlush, asyncFlush, syncReplica) {
+			start := o.startApogee
+			if w.scenario == replicatedSend {
+				start = o.startApogeePair
+			}
+			if err := o.measureFresh(ctx, "Apogee", start, w, apogee); err != nil {
 				return nil, err
 			}
 		}
 	}
 	rocketMQ := map[flushMode]samples{}
-	for _, flush := range []flushMode{asyncFlush, syncFlush} {
+	for _, flush := range []flushMode{asyncFlush, syncFlush, syncReplica} {
 		if rocketMQ[flush], err = o.measureRocketMQ(ctx, flush, worksOf(rows, flush)); err != nil {
 			return nil, err
 		}
@@ -80,7 +85,7 @@ func (o *options) measure(ctx context.Context, name string, s *server, w work, i
 		return err
 	}
 	m := sample{Result: load.Result{Status: load.Passed}, startUp: s.startUp}
-	if scenario, isLoad := load.Find(w.scenario); isLoad {
+	if scenario, isLoad := load.Find(strings.TrimSuffix(w.scenario, replicatedSuffix)); isLoad {
 		if err := await(ctx, s.process, s.isRegistered); err != nil {
 			return err
 		}

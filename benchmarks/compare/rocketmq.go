@@ -68,17 +68,25 @@ func (o *options) startRocketMQ(ctx context.Context, dir string, flush flushMode
 		}
 		return conn.Close()
 	})
-	s := &server{nameServer: rocketMQNameServer, broker: rocketMQBroker, started: time.Now(), helper: nameServer}
-	if err == nil {
-		s.process, err = startJava(dir, "broker.BrokerStartup", o.heap,
-			"brokerName=broker-a", "bindAddress=127.0.0.1", "brokerIP1=127.0.0.1", "brokerIP2=127.0.0.1", "namesrvAddr="+rocketMQNameServer,
-			"flushDiskType="+string(flush), "enablePropertyFilter=true")
+	s := &server{nameServer: rocketMQNameServer, broker: rocketMQBroker, started: time.Now(), helpers: []*launch.Process{nameServer}}
+	switch {
+	case err != nil:
+	case flush == syncReplica:
+		err = o.startRocketMQPair(s, dir)
+	default:
+		s.process, err = o.startRocketMQBroker(dir, flush)
 	}
 	if err != nil {
-		nameServer.Kill()
+		s.kill()
 		return nil, err
 	}
 	return s, nil
+}
+
+func (o *options) startRocketMQBroker(dir string, flush flushMode, more ...string) (*launch.Process, error) {
+	return startJava(dir, "broker.BrokerStartup", o.heap, append(more,
+		"brokerName=broker-a", "bindAddress=127.0.0.1", "brokerIP1=127.0.0.1", "brokerIP2=127.0.0.1", "namesrvAddr="+rocketMQNameServer,
+		"flushDiskType="+string(flush), "enablePropertyFilter=true")...)
 }
 
 // startJava uses the heap flags of RocketMQ's start scripts, except AlwaysPreTouch: that would charge

@@ -58,12 +58,14 @@ func allRows() []row {
 		idleMemory = metric{" MiB", true, func(s sample) float64 { return float64(s.idleMemory) / mib }}
 		startUp    = metric{" s", true, func(s sample) float64 { return s.startUp.Seconds() }}
 
-		pipelined = work{"send", 4, 256, 4_000_000, false}
-		timers    = work{"timers", 4, 256, 100_000, false}
+		pipelined  = work{"send", 4, 256, 4_000_000, false}
+		replicated = work{replicatedSend, 4, 256, 4_000_000, false}
+		timers     = work{"timers", 4, 256, 100_000, false}
 	)
 	return []row{
 		{"send-async", "send, 4 connections x 256 in flight", pipelined, asyncFlush, rate},
 		{"send-sync", "send, 4 connections x 256 in flight", pipelined, syncFlush, rate},
+		{"send-replicated", "send with one synchronous replica, 4 x 256", replicated, syncReplica, rate},
 		{"send-64x1", "send, 64 connections x 1", work{"send", 64, 1, 0, false}, syncFlush, rate},
 		{"send-1x1", "send, 1 connection x 1", work{"send", 1, 1, 0, false}, syncFlush, rate},
 		{"backlog", "backlog read, 32 messages a pull", work{"consume", 4, 256, 400_000, true}, asyncFlush, rate},

@@ -22,11 +22,16 @@ type flushMode string
 const (
 	syncFlush  flushMode = "SYNC_FLUSH"
 	asyncFlush flushMode = "ASYNC_FLUSH"
+	// syncReplica is sync flush on a master and on a slave that it waits for.
+	syncReplica flushMode = "SYNC_MASTER"
 )
 
 func (f flushMode) String() string {
-	if f == syncFlush {
+	switch f {
+	case syncFlush:
 		return "sync"
+	case syncReplica:
+		return "sync, on both"
 	}
 	return "async"
 }
@@ -34,12 +39,20 @@ func (f flushMode) String() string {
 // server is a running Apogee or RocketMQ.
 type server struct {
 	process    *launch.Process
-	helper     *launch.Process // RocketMQ's name server
+	helpers    []*launch.Process // RocketMQ's name server, and any slave
 	nameServer string
 	broker     string
 	cluster    *client.Cluster
 	started    time.Time
 	startUp    time.Duration // until the first send was accepted
+}
+
+func (s *server) kill() {
+	for _, process := range append(s.helpers, s.process) {
+		if process != nil {
+			process.Kill()
+		}
+	}
 }
 
 type starter func(ctx context.Context, dir string) (*server, error)
@@ -67,10 +80,7 @@ func (o *options) withServer(ctx context.Context, start starter, use func(*serve
 	if err != nil {
 		return err
 	}
-	if s.helper != nil {
-		defer s.helper.Kill()
-	}
-	defer s.process.Kill()
+	defer s.kill()
 	s.cluster = client.NewCluster([]string{s.nameServer})
 	defer s.cluster.Close()
 	if err := await(ctx, s.process, s.firstSend); err != nil {
