@@ -11,9 +11,14 @@ import (
 )
 
 func clusterCommands() []*cobra.Command {
-	cmd := &cobra.Command{Use: "cluster", Short: "Show and steer automatic failover", Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error {
-		return cmd.Help()
-	}}
+	cmd := &cobra.Command{
+		Use:   "cluster",
+		Short: "Show and steer automatic failover",
+		Example: `  apogee cluster status
+  apogee cluster transfer 127.0.0.2`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+	}
 	cluster := addTargetFlags(cmd)
 	cmd.AddCommand(newClusterStatusCommand(cluster), newTransferCommand(cluster), newRemoveCommand(cluster))
 	return []*cobra.Command{cmd}
