@@ -18,15 +18,19 @@ func (b *Broker) Heartbeat(client members.Client, data remoting.HeartbeatData) (
 	for _, producer := range data.Producers {
 		err = errors.Join(err, b.Members.JoinProducers(client, producer.Group, now))
 	}
+	follower, findGroup := b.Journal.Store().Follower, b.Catalog.Group
+	if follower {
+		findGroup = b.readingGroup
+	}
 	for _, consumer := range data.Consumers {
-		group, groupErr := b.Catalog.Group(consumer.Group)
+		group, groupErr := findGroup(consumer.Group)
 		if remoting.StatusOf(groupErr) == remoting.SubscriptionGroupNotExist {
 			continue // its pulls will say so; an error here would stop the client's other groups
 		}
 		if groupErr == nil {
 			groupErr = b.Members.JoinConsumers(client, consumer, now)
 		}
-		if groupErr == nil && consumer.MessageModel != remoting.Broadcasting {
+		if groupErr == nil && !follower && consumer.MessageModel != remoting.Broadcasting {
 			groupErr = b.Catalog.EnsureRetryTopic(group)
 		}
 		err = errors.Join(err, groupErr)
@@ -37,7 +41,7 @@ func (b *Broker) Heartbeat(client members.Client, data remoting.HeartbeatData) (
 // CommitOffset stores a group's place in a queue, without blocking. It calls done once that is in the log,
 // or at once if wait is off.
 func (b *Broker) CommitOffset(group, topicName string, queueID int32, offset int64, wait bool, done func(error)) {
-	if _, err := b.Catalog.ExistingGroup(group); err != nil {
+	if _, err := b.readingGroup(group); err != nil {
 		done(err)
 		return
 	}

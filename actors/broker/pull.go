@@ -36,7 +36,7 @@ type pull struct {
 // Pull serves a pull. It does not block.
 func (b *Broker) Pull(request *messages.Pull) {
 	p := &pull{Pull: request, broker: b, asked: request.Offset}
-	if b.Journal.Store().Groups.Named(p.Group) != nil {
+	if store := b.Journal.Store(); store.Follower || store.Groups.Named(p.Group) != nil {
 		p.start()
 		return
 	}
@@ -68,7 +68,7 @@ func (p *pull) start() {
 // Readable returns a topic if a group may read that queue of it, or any for [messages.AnyQueue]. The group's
 // retry topic is readable, as an empty one with ID 0, before it exists. It does not block.
 func (b *Broker) Readable(groupName, topicName string, queueID int32) (*state.Topic, error) {
-	group, err := b.Catalog.ExistingGroup(groupName)
+	group, err := b.readingGroup(groupName)
 	if err != nil {
 		return nil, err
 	}
@@ -98,10 +98,14 @@ func (p *pull) atEnd() bool {
 	store := p.broker.Journal.Store()
 	topic := store.Topics.Named(p.Topic)
 	if topic == nil {
-		return p.Offset == 0
+		return p.Offset == 0 || store.Follower
+	}
+	next := store.Topics.Queue(topic.ID, p.QueueID).Next
+	if store.Follower {
+		return p.Offset >= next
 	}
 	_, reset := store.Resets.Pending(p.cursor(topic))
-	return p.Offset == store.Topics.Queue(topic.ID, p.QueueID).Next && (!reset || store.Follower)
+	return p.Offset == next && !reset
 }
 
 func (p *pull) cursor(topic *state.Topic) state.Cursor {
@@ -136,6 +140,7 @@ func (p *pull) look() {
 	switch {
 	case err != nil:
 		p.answered = true
+		p.broker.Journal.Store().NoteDamage(err)
 		p.Puller.Fail(p.broker.ReadFailed(err))
 	case result.Status != remoting.PullNotFound:
 		p.deliver(result)
@@ -162,7 +167,8 @@ func (p *pull) read() (result messages.PullResult, err error) {
 	if err != nil {
 		return result, err
 	}
-	queue, err := p.broker.Journal.Store().Queue(topic.ID, p.QueueID)
+	store := p.broker.Journal.Store()
+	queue, err := store.Queue(topic.ID, p.QueueID)
 	if err != nil {
 		return result, err
 	}
@@ -173,13 +179,20 @@ func (p *pull) read() (result messages.PullResult, err error) {
 	case reset && (resetTo != p.asked || resetTo != p.Offset):
 		result.Status, result.Next = remoting.PullOffsetMoved, resetTo
 		return result, nil
+	case store.Follower && p.Offset > queue.Next: // the master is ahead, and "moved" would rewind the consumer
+		return result, nil
+	case store.Follower && p.Offset < queue.Min:
+		result.Status, result.Next = remoting.PullRetryImmediately, queue.Min
+		return result, nil
 	case p.Offset < queue.Min || p.Offset > queue.Next:
 		result.Status, result.Next = remoting.PullOffsetMoved, min(max(p.Offset, queue.Min), queue.Next)
 		return result, nil
 	}
 	if p.Offset < queue.Next {
 		err = p.fetch(topic.ID, &queue, &result)
-		p.broker.pulled.reach(p.cursor(topic), result.Next)
+		if !store.Follower || store.Groups.Named(p.Group) != nil { // nothing bounds the groups that a slave only assumes
+			p.broker.pulled.reach(p.cursor(topic), result.Next)
+		}
 	}
 	return result, err
 }

@@ -106,8 +106,8 @@ func (c controlled) Addr() netip.AddrPort { return c.parts.replicaAddr }
 
 // Yield first logs the offsets that are only in memory.
 func (c controlled) Yield(ctx context.Context) (resume func(), err error) {
-	saved := make(chan error, 1)
-	c.parts.broker.Offsets.Commit(func(err error) { saved <- err })
+	saved := make(chan struct{})
+	c.parts.broker.Offsets.Commit(func(error) { close(saved) })
 	select {
 	case <-saved: // if that failed, consumers get a second's messages again
 	case <-ctx.Done():

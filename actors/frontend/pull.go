@@ -31,8 +31,9 @@ func (f *Frontend) pull(call netio.Call, request *remoting.Frame) (err error) {
 	p := &messages.Pull{
 		Group: r.String("consumerGroup"), Topic: r.String("topic"), QueueID: r.Int32("queueId"), Offset: r.Int64("queueOffset"),
 		MaxMessages: int(cmp.Or(r.Int32("maxMsgNums"), usualPull)), MaxBytes: int(r.Int32Or("maxMsgBytes", 0)),
-		Commit: -1, Puller: puller{call},
+		Commit: -1,
 	}
+	p.Puller = puller{call, f.broker, p.Group}
 	if p.MaxBytes <= 0 {
 		p.MaxBytes = math.MaxInt32
 	}
@@ -75,7 +76,11 @@ func (f *Frontend) subscribedFilter(peer messages.Peer, p *messages.Pull, langua
 	return nil, remoting.Errorf(remoting.SubscriptionNotLatest, "the last heartbeat of group %s had an older subscription", p.Group)
 }
 
-type puller struct{ netio.Call }
+type puller struct {
+	netio.Call
+	broker *broker.Broker
+	group  string
+}
 
 func (p puller) Deliver(result messages.PullResult) {
 	var header [256]byte
@@ -84,6 +89,6 @@ func (p puller) Deliver(result messages.PullResult) {
 	e.Int("nextBeginOffset", result.Next)
 	e.Int("minOffset", result.Min)
 	e.Int("maxOffset", result.Max)
-	e.Int("suggestWhichBrokerId", 0)
+	e.Int("suggestWhichBrokerId", p.broker.NextBroker(p.group, result.Records))
 	p.ReplyBulk(e.End(len(result.Records)), result.Records, result.Reserved)
 }

@@ -60,7 +60,7 @@ func (a *syncActor) Receive(ctx actor.Context) {
 			a.self.WakeBy(time.Now().Add(reviewInterval))
 		}
 	case supervise.Wake, regrouped:
-		if a.master != nil {
+		if a.master != nil && a.generation.Err() == nil {
 			a.review()
 			a.self.WakeBy(time.Now().Add(reviewInterval))
 		}

@@ -85,12 +85,14 @@ func (m *master) detach(f *feed) {
 	}
 }
 
-func (m *master) acknowledged(f *feed, position int64) {
+// acknowledged tells whether that counts: it does not from a follower that is installing, or has connected again.
+func (m *master) acknowledged(f *feed, position int64) bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.feeds[f.node] == f {
 		m.followers.Acknowledged(f.node, f.addr, position)
 	}
+	return m.feeds[f.node] == f
 }
 
 func (m *master) links() (all []*link) {
@@ -123,10 +125,9 @@ func (f *feed) listen() error {
 			return errors.Join(&commitlog.CopyError{Position: h.Position}, err)
 		case h.Kind != replication.Ack || h.Position > f.sent.Load() || h.Position < last:
 			return h.Unexpected()
-		case h.Position == last:
+		case h.Position == last || !m.acknowledged(f, h.Position):
 			continue
 		}
-		m.acknowledged(f, h.Position)
 		if last >= 0 {
 			m.replica.journal.Stages().HASync.Send(progressed{})
 		} else {

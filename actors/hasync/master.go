@@ -125,7 +125,7 @@ func (m *master) commit(flight heldFlight) (shortfall int32, committed bool) {
 
 // review keeps the in-sync set up to date, and returns the refusal if nothing can be committed.
 func (m *master) review() (blocked error) {
-	if m.inSync == nil || m.generation.Err() != nil {
+	if m.inSync == nil {
 		return nil
 	}
 	var before, after string

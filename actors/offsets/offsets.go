@@ -24,12 +24,12 @@ type Offsets struct{ ref *supervise.Ref }
 // Start starts the actor.
 func Start(tree *supervise.Tree, j *journal.Journal) *Offsets {
 	return &Offsets{tree.Spawn("offsets", func(self *supervise.Ref) actor.Actor {
-		return &offsetsActor{self: self, journal: j, overlay: newOverlay()}
+		return &offsetsActor{self: self, journal: j, overlay: newOverlay(), volatile: volatile{}}
 	})}
 }
 
 // Commit moves cursors without blocking. If done is given, it is called once they are in the log;
-// otherwise they go there within a second.
+// otherwise they go there within a second. A slave keeps them only in memory.
 func (o *Offsets) Commit(done func(error), commits ...state.Commit) {
 	o.ref.Send(&commit{commits, done})
 }
@@ -80,6 +80,8 @@ type offsetsActor struct {
 	overlay overlay
 	waiting []func(error) // for the next append
 	saving  bool
+
+	volatile volatile
 }
 
 func (a *offsetsActor) Receive(ctx actor.Context) {
@@ -102,6 +104,9 @@ func (a *offsetsActor) Receive(ctx actor.Context) {
 }
 
 func (a *offsetsActor) at(cursor state.Cursor) (int64, bool) {
+	if store := a.journal.Store(); store.Follower {
+		return a.volatile.at(store.Offsets, cursor)
+	}
 	if offset, ok := a.overlay.at(cursor); ok {
 		return offset, true
 	}
@@ -109,6 +114,13 @@ func (a *offsetsActor) at(cursor state.Cursor) (int64, bool) {
 }
 
 func (a *offsetsActor) commit(m *commit) {
+	if store := a.journal.Store(); store.Follower {
+		if err := a.volatile.commit(store.Offsets, m.commits); m.done != nil {
+			m.done(err)
+		}
+		return
+	}
+	clear(a.volatile)
 	for _, c := range m.commits {
 		if _, overtaken := a.journal.Store().Resets.Pending(c.Cursor); overtaken {
 			continue
@@ -134,6 +146,11 @@ func (a *offsetsActor) saveSoon() {
 
 func (a *offsetsActor) save() {
 	if a.saving {
+		return
+	}
+	if a.journal.Store().Follower { // what a deposed master had yet to log would one day overwrite later offsets
+		finish(a.waiting, journal.ErrFollower)
+		a.waiting, a.overlay = nil, newOverlay()
 		return
 	}
 	var entries []byte

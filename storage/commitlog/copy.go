@@ -165,7 +165,10 @@ func (l *Log) replaceBatch(s *segment, after Mark, data []byte) error {
 	if b, whole, _ := l.ID.decode(after, data); !whole || int(b.Size) != len(data) {
 		return &CopyError{after.Position}
 	}
-	if err := s.file.WriteAt(after.Position-s.start, data); err != nil {
+	s.mu.Lock() // so that no reader sees half of it
+	err := s.file.WriteAt(after.Position-s.start, data)
+	s.mu.Unlock()
+	if err != nil {
 		return err
 	}
 	l.syncing.Lock()

@@ -54,5 +54,5 @@ func (t *Epochs) restore(r *varint.Reader) error {
 	for r.More() && r.Err() == nil {
 		t.history = append(t.history, Epoch{Number: uint32(r.Int()), Start: r.Int()})
 	}
-	return nil
+	return r.Err()
 }
