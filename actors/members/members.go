@@ -165,13 +165,13 @@ func (t *Table) Expire(before time.Time) {
 
 // removeAll runs choose under the lock, and then tells the groups that lost members.
 func (t *Table) removeAll(choose func(remove func(groupKey, uint64))) {
-	shrunk := map[groupKey]bool{}
+	left := map[groupKey][]string{}
 	t.mu.Lock()
 	choose(func(key groupKey, peer uint64) {
 		if !t.byPeer[peer][key] {
 			return
 		}
-		shrunk[key] = true
+		left[key] = append(left[key], t.groups[key][peer].ID)
 		if delete(t.groups[key], peer); len(t.groups[key]) == 0 {
 			delete(t.groups, key)
 		}
@@ -180,9 +180,21 @@ func (t *Table) removeAll(choose func(remove func(groupKey, uint64))) {
 		}
 	})
 	t.mu.Unlock()
-	for key := range shrunk {
-		t.notify(key)
+	for key, ids := range left {
+		if key.role == Consumer && !t.areMembers(key.name, ids) {
+			t.notify(key)
+		}
 	}
+}
+
+// areMembers is true of clients that have lost one of several connections, such as one that a replica passed on.
+// Told to rebalance, the Go client would ask that replica, and on failing drop its queues for up to 20 s.
+func (t *Table) areMembers(group string, ids []string) bool {
+	members := t.ConsumerIDs(group)
+	return !slices.ContainsFunc(ids, func(id string) bool {
+		_, found := slices.BinarySearch(members, id)
+		return !found
+	})
 }
 
 // Rebalance has a group's consumers share out its queues again.
