@@ -49,8 +49,9 @@ type Daemon struct {
 	tree  *supervise.Tree
 	store storage.Options
 
-	control     *control        // nil without automatic failover
-	replica     *hasync.Replica // nil for a single broker
+	registry    *registry.Registry // nil for a broker alone
+	control     *control           // nil without automatic failover
+	replica     *hasync.Replica    // nil for a single broker
 	replicaAddr netip.AddrPort
 
 	namesrvAddr, brokerAddr netip.AddrPort
@@ -101,6 +102,7 @@ func (d *Daemon) startNameServer() error {
 	if err != nil {
 		return err
 	}
+	d.registry = r
 	d.onClose(always(r.Close))
 	server, err := d.listen(r, d.cfg.NamesrvListenPort)
 	if err != nil {

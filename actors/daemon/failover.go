@@ -94,7 +94,7 @@ func (c *clusterNode) attach(p *parts, r replica) error {
 		return err
 	}
 	node := failover.Start(c.tree, failover.Config{
-		Network: c.network, Peers: c.cfg.Peers, Replica: r, Point: c.gate.Set, Log: c.log,
+		Network: c.network, Peers: c.cfg.Peers, Replica: r, Point: c.point, Log: c.log,
 		NameServers: func(addrs []string) bool { return p.routes.setNameServers(c.withOwnNameServers(addrs)) },
 		Identity: controller.Report{
 			Node: c.routeAddr(), Group: c.cfg.BrokerName, ReplicaAddr: c.replicaRouteAddr(), NameServer: c.ownNameServer(),
@@ -105,6 +105,13 @@ func (c *clusterNode) attach(p *parts, r replica) error {
 	node.Serve(p.front)
 	c.onClose(always(node.Close))
 	return nil
+}
+
+func (c *clusterNode) point(target relay.Target) {
+	c.gate.Set(target)
+	if c.registry != nil {
+		c.registry.SetCutOff(target.Mode == relay.Refuse)
+	}
 }
 
 // leave ends the relaying too, since a pull that the master holds would hold up the server's drain.

@@ -6,6 +6,7 @@ package registry
 import (
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/asynkron/protoactor-go/actor"
 	"github.com/rs/zerolog"
@@ -23,6 +24,7 @@ type Registry struct {
 	keeper   *supervise.Ref
 	kv       *kv.Store
 	handlers map[int32]handler
+	cutOff   atomic.Bool
 
 	configured settings.Config
 	config     atomic.Pointer[settings.Config] // in force
@@ -37,7 +39,7 @@ func Start(tree *supervise.Tree, cfg settings.Config, log zerolog.Logger) (*Regi
 	if err != nil {
 		return nil, err
 	}
-	r, table := &Registry{kv: store, configured: cfg}, &routes.Table{StandIns: len(cfg.Peers) > 0}
+	r, table := &Registry{kv: store, configured: cfg}, &routes.Table{StandIns: len(cfg.Peers) > 0, OwnGroup: cfg.BrokerName}
 	r.overrides().Report(cfg, settings.Namesrv, log)
 	r.applyOverrides()
 	var ownBroker string
@@ -78,6 +80,10 @@ func Start(tree *supervise.Tree, cfg settings.Config, log zerolog.Logger) (*Regi
 // Close stops the actor. Later requests for routes are answered 14.
 func (r *Registry) Close() { r.keeper.Stop() }
 
+// SetCutOff says whether this node has lost its cluster, whose master may have changed since. Clients still get
+// routes, but are then hung up on, since the Java client keeps to one name server for as long as that is connected.
+func (r *Registry) SetCutOff(cutOff bool) { r.cutOff.Store(cutOff) }
+
 // Open implements [netio.Handler].
 func (r *Registry) Open(conn *netio.Conn) netio.Session { return &session{registry: r, conn: conn} }
 
@@ -85,6 +91,7 @@ type session struct {
 	registry *Registry
 	conn     *netio.Conn
 	isBroker bool
+	leaving  bool
 }
 
 func (s *session) Serve(call netio.Call, request *remoting.Frame) {
@@ -94,6 +101,10 @@ func (s *session) Serve(call netio.Call, request *remoting.Frame) {
 		return
 	}
 	s.isBroker = s.isBroker || request.Code == remoting.RegisterBroker
+	if request.Code == remoting.GetRoute && s.registry.cutOff.Load() && !s.isBroker && !s.leaving {
+		s.leaving = true
+		time.AfterFunc(time.Second, s.conn.Close) // by when it has asked for all of its topics
+	}
 	netio.Go(call, request, func(request *remoting.Frame) (remoting.Command, error) { return serve(s.conn, request) })
 }
 

@@ -27,7 +27,7 @@ func (g Group) review(reports map[string]Heard) (next Group, reason string, err 
 		if candidates = except(candidates, g.Master); len(candidates) == 0 {
 			return g, "", nil
 		}
-		reason = "the master does not start serving"
+		reason = "the master is stuck"
 	default:
 		return g.withoutLeavers(reports)
 	}

@@ -150,6 +150,16 @@ func TestMasterThatNeverServesGivesWay(t *testing.T) {
 	require.Equal(t, "b", w.group.Master)
 }
 
+func TestMasterWhoseDiskHangsGivesWay(t *testing.T) {
+	w := running(t)
+	w.pass(time.Minute)
+	w.replicas["a"].Followers = []replication.Progress{{Node: "b", End: 100}}
+	w.pass(stuckAfter - time.Second)
+	require.Equal(t, "a", w.group.Master)
+	w.pass(2 * time.Second)
+	require.Equal(t, "b", w.group.Master)
+}
+
 func TestProposalsThatAreStaleOrUnsafeChangeNothing(t *testing.T) {
 	g := running(t).group
 	for _, stale := range [][2]int{{0, 2}, {1, 1}, {2, 2}} {

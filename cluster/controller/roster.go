@@ -1,6 +1,11 @@
 package controller
 
-import "time"
+import (
+	"slices"
+	"time"
+
+	"github.com/apogee-mq/apogee/cluster/replication"
+)
 
 // Timings of failure detection.
 const (
@@ -42,7 +47,9 @@ func (r *roster) hear(report Report) {
 		r.groups[report.Group] = map[string]Heard{}
 	}
 	h := r.groups[report.Group][report.Node]
-	if report.Serving || report.Epoch != h.Epoch {
+	// Followers get a batch before the master has synced it, so they stay ahead of a master whose disk hangs.
+	hangs := report.End == h.End && slices.ContainsFunc(report.Followers, func(p replication.Progress) bool { return p.End > report.End })
+	if report.Serving && !hangs || report.Epoch != h.Epoch {
 		h.NotServing = 0
 	}
 	h.Report, h.Silence = report, 0

@@ -73,7 +73,7 @@ func (m *Member) status() remoting.ClusterStatus {
 func (g Group) status(reports map[string]Heard) remoting.GroupStatus {
 	serving, problem := g.health(reports)
 	status := remoting.GroupStatus{
-		Name: g.Name, Master: g.Master, Epoch: g.Epoch, InSync: append([]string{}, g.InSync...), MinInSync: g.MinInSync,
+		Name: g.Name, Master: g.Master, Epoch: g.Epoch, InSync: append([]string{}, g.InSync...), MinInSync: cmp.Or(g.MinInSync, minInSync(reports)),
 		Writable: serving && problem == "", Problem: problem,
 	}
 	master := reports[g.Master]

@@ -39,7 +39,7 @@ func (t *Table) addTo(route *remoting.TopicRoute, g *group, queues remoting.Queu
 // routed is a group as clients are told of it.
 func (t *Table) routed(g *group) remoting.BrokerData {
 	data := g.data()
-	if t.StandIns && g.epoch > 0 && g.members[remoting.MasterID] == nil {
+	if t.StandIns && (g.epoch > 0 || g.name == t.OwnGroup) && g.members[remoting.MasterID] == nil {
 		// The one heard from last is the least likely to be dead or cut off.
 		standIn := slices.MaxFunc(slices.Collect(maps.Values(g.members)), func(a, b *member) int { return a.seenAt.Compare(b.seenAt) })
 		delete(data.Addrs, standIn.ID)

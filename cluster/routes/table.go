@@ -40,6 +40,8 @@ type Table struct {
 	// StandIns says that the replicas of a group with epochs pass requests on to its master, or hold them until it has one.
 	// While there is none, routes name such a replica in its place, since a client keeps a route for 30 s.
 	StandIns bool
+	// OwnGroup is known to have epochs, even if this name server has yet to hear from a master of it.
+	OwnGroup string
 
 	groups []*group // by name
 }
