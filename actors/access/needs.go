@@ -99,10 +99,11 @@ func newNeeds() map[int32]need {
 
 	// The cluster.
 	add(all(cluster(get)), remoting.GetBrokerConfig, remoting.GetNamesrvConfig, remoting.GetBrokerRuntimeInfo, remoting.ViewBrokerStats,
-		remoting.GetBrokerConsumeStats, remoting.GetProducerConnections, remoting.GetAllProducerInfo, remoting.ListActors,
+		remoting.GetBrokerConsumeStats, remoting.GetProducerConnections, remoting.GetAllProducerInfo, remoting.ListActors, remoting.GetClusterStatus,
 		remoting.GetUser, remoting.ListUsers, remoting.GetACL, remoting.ListACLs)
 	add(all(cluster(update)), remoting.UpdateBrokerConfig, remoting.UpdateNamesrvConfig, remoting.PutKVConfig, remoting.DeleteKVConfig,
-		remoting.WipeWritePerm, remoting.AddWritePerm, remoting.CleanExpiredQueues, remoting.CleanUnusedTopics, remoting.DeleteExpiredCommitLog)
+		remoting.WipeWritePerm, remoting.AddWritePerm, remoting.CleanExpiredQueues, remoting.CleanUnusedTopics, remoting.DeleteExpiredCommitLog,
+		remoting.TransferMaster, remoting.RemoveNode)
 	// Whoever may change a rule may give itself any.
 	add(need{of: superUsers}, remoting.CreateUser, remoting.UpdateUser, remoting.DeleteUser,
 		remoting.CreateACL, remoting.UpdateACL, remoting.DeleteACL, remoting.CrashActor)

@@ -81,7 +81,7 @@ func (d *Daemon) startBroker(j *journal.Journal) error {
 	if d.control != nil {
 		handler = d.control.wrap(handler)
 	}
-	if _, err := d.listen(handler, ports...); err != nil {
+	if _, err := d.listen(handler, j, ports...); err != nil {
 		return fmt.Errorf("starting the broker: %w", err)
 	}
 	d.onClose(always(b.Topics.Drain))

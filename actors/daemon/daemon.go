@@ -15,6 +15,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/apogee-mq/apogee/actors/hasync"
+	"github.com/apogee-mq/apogee/actors/journal"
 	"github.com/apogee-mq/apogee/actors/registry"
 	"github.com/apogee-mq/apogee/actors/settings"
 	"github.com/apogee-mq/apogee/actors/supervise"
@@ -104,7 +105,7 @@ func (d *Daemon) startNameServer() error {
 	}
 	d.registry = r
 	d.onClose(always(r.Close))
-	server, err := d.listen(r, d.cfg.NamesrvListenPort)
+	server, err := d.listen(r, nil, d.cfg.NamesrvListenPort)
 	if err != nil {
 		return fmt.Errorf("starting the name server: %w", err)
 	}
@@ -112,7 +113,8 @@ func (d *Daemon) startNameServer() error {
 	return nil
 }
 
-func (d *Daemon) listen(handler netio.Handler, ports ...int) (*netio.Server, error) {
+// listen takes the journal of a broker, whose users it holds, and nil for a name server.
+func (d *Daemon) listen(handler netio.Handler, j *journal.Journal, ports ...int) (*netio.Server, error) {
 	cfg := netio.Config{
 		MaxConnections: d.cfg.MaxConnections, MaxInFlightBytes: d.cfg.MaxInFlightBytes,
 		MaxBodySize: d.cfg.MaxMessageSize, IdleTimeout: d.cfg.IdleTimeout, Log: d.log,
@@ -120,7 +122,7 @@ func (d *Daemon) listen(handler netio.Handler, ports ...int) (*netio.Server, err
 	for _, port := range ports {
 		cfg.Addrs = append(cfg.Addrs, netip.AddrPortFrom(d.cfg.BindAddress, uint16(port)))
 	}
-	server, err := netio.Listen(cfg, withTree{handler, d})
+	server, err := netio.Listen(cfg, withTree{handler, d, j})
 	if err != nil {
 		return nil, err
 	}

@@ -1,7 +1,7 @@
 package daemon
 
 import (
-	"github.com/apogee-mq/apogee/actors/frontend"
+	"github.com/apogee-mq/apogee/actors/journal"
 	"github.com/apogee-mq/apogee/messages/remoting"
 	"github.com/apogee-mq/apogee/netio"
 )
@@ -9,7 +9,8 @@ import (
 // withTree adds the requests about the supervision tree to a name server or a broker.
 type withTree struct {
 	netio.Handler
-	daemon *Daemon
+	daemon  *Daemon
+	journal *journal.Journal // nil for a name server
 }
 
 func (h withTree) Open(conn *netio.Conn) netio.Session {
@@ -18,15 +19,14 @@ func (h withTree) Open(conn *netio.Conn) netio.Session {
 
 // Protect implements [netio.Protected].
 func (h withTree) Protect(cfg *netio.Config) (netio.Handler, error) {
-	front, isBroker := h.Handler.(*frontend.Frontend)
-	if !isBroker {
+	if h.journal == nil {
 		s, err := h.daemon.openSecurity(nil)
 		if err == nil {
 			cfg.TLS.Config = s.tls.Config
 		}
 		return h, err
 	}
-	s, err := h.daemon.openSecurity(front.Broker().Journal)
+	s, err := h.daemon.openSecurity(h.journal)
 	if err != nil {
 		return nil, err
 	}

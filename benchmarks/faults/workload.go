@@ -114,7 +114,7 @@ func (w *workload) send(ctx context.Context, to string, m *message, properties r
 	if m.topic == transactionTopic {
 		sysFlag = record.FlagPrepared
 	}
-	request := command(remoting.SendMessage, "producerGroup", group, "topic", m.topic, "queueId", m.queue.id, "sysFlag", sysFlag,
+	request := command(remoting.SendMessage, "producerGroup", group, "topic", m.topic, "queueId", m.id, "sysFlag", sysFlag,
 		"bornTimestamp", time.Now().UnixMilli(), "properties", string(properties.With(record.PropertyUniqKey, uniqueKey(id))))
 	request.Body = bodyOf(id)
 	response, err := w.cluster.call(ctx, to, request)

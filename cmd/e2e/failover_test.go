@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"crypto/tls"
 	"encoding/json"
 	"fmt"
 	"math/rand/v2"
@@ -15,6 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/apogee-mq/apogee/cmd/e2e/harness"
+	"github.com/apogee-mq/apogee/messages/auth"
 	"github.com/apogee-mq/apogee/messages/remoting"
 	"github.com/apogee-mq/apogee/netio/client"
 )
@@ -110,7 +112,9 @@ func TestDeadMasterIsReplacedAtAnotherAddress(t *testing.T) {
 	awaitInSync(t, nodes[1], "broker-a", 2)
 	fresh := s.start("serve", 4, "peers", s.hosts(2, 3, 4))
 	awaitInSync(t, nodes[1], "broker-a", 3)
-	harness.Await(t, "the removal", func() bool { return harness.Run(t, "cluster", "remove", s.hosts(1), "-n", nodes[1].Namesrv).Status == 0 })
+	harness.Await(t, "the removal", func() bool {
+		return harness.Run(t, "cluster", "remove", s.hosts(1), "-n", nodes[1].Namesrv).Status == 0
+	})
 	harness.Await(t, "the new peer's vote", func() bool {
 		status, group := awaitInSync(t, fresh, "broker-a", 3)
 		return len(group.Replicas) == 3 && slices.Equal(status.Peers, []string{nodes[1].Namesrv, nodes[2].Namesrv, fresh.Namesrv})
@@ -150,6 +154,30 @@ func TestNodeWithoutAMajorityServesReadsAndSaysWhyItTakesNoWrites(t *testing.T) 
 	case <-asker.Done():
 	case <-time.After(harness.Patience):
 		t.Fatal("a name server that is cut off must send its clients to another")
+	}
+}
+
+func TestEveryNodeAsksForSignaturesAndTLS(t *testing.T) {
+	s := newSubnet(t)
+	var nodes []*harness.Daemon
+	for host := 1; host <= 3; host++ {
+		nodes = append(nodes, s.start("serve", host, "authenticationEnabled", "true", "initAuthenticationUser", "admin:a-long-password", "tlsMode", "enforcing"))
+	}
+	send := func(d *harness.Daemon, dialer client.Dialer) error {
+		conn, err := dialer.Dial(t.Context(), d.Broker)
+		require.NoError(t, err)
+		defer conn.Close()
+		response, err := conn.Call(t.Context(), harness.SendRequest("signed", "body"))
+		if err != nil {
+			return err
+		}
+		return response.Err()
+	}
+	admin, selfSigned := auth.Credentials{User: "admin", Password: "a-long-password"}, &tls.Config{InsecureSkipVerify: true}
+	for _, d := range nodes { // two of them pass the request on
+		harness.Await(t, "a signed send", func() bool { return send(d, client.Dialer{Credentials: admin, TLS: selfSigned}) == nil })
+		require.EqualValues(t, remoting.NoPermission, remoting.StatusOf(send(d, client.Dialer{TLS: selfSigned})))
+		require.Error(t, send(d, client.Dialer{Credentials: admin}))
 	}
 }
 
