@@ -8,11 +8,6 @@ type Handler interface {
 	Open(*Conn) Session
 }
 
-// Protected is a [Handler] that sets its server's TLS, and is served behind the handler that it returns.
-type Protected interface {
-	Protect(*Config) (Handler, error)
-}
-
 // Session serves one connection. Its methods run on the connection's event loop, one at a time, and must not block.
 type Session interface {
 	// Serve takes an admitted request, whose bytes last only until it returns.

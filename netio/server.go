@@ -58,12 +58,6 @@ type Server struct {
 
 // Listen binds the addresses and starts serving.
 func Listen(cfg Config, handler Handler) (*Server, error) {
-	if protected, is := handler.(Protected); is {
-		var err error
-		if handler, err = protected.Protect(&cfg); err != nil {
-			return nil, err
-		}
-	}
 	s := &Server{
 		cfg: cfg.withDefaults(), handler: handler, started: time.Now(),
 		log: cfg.Log, faults: cfg.Log.Sample(&zerolog.BurstSampler{Burst: 10, Period: 10 * time.Second}),

@@ -81,7 +81,7 @@ func (d *Daemon) startBroker(j *journal.Journal) error {
 	if d.control != nil {
 		handler = d.control.wrap(handler)
 	}
-	if _, err := d.listen(handler, j, ports...); err != nil {
+	if _, err := d.listen(handler, ports...); err != nil {
 		return fmt.Errorf("starting the broker: %w", err)
 	}
 	d.onClose(always(b.Topics.Drain))
@@ -89,7 +89,7 @@ func (d *Daemon) startBroker(j *journal.Journal) error {
 	r := registrar.Start(d.tree, registrar.Config{
 		Cluster: d.cfg.BrokerClusterName, BrokerName: d.cfg.BrokerName, BrokerAddr: d.routeAddr(),
 		BrokerID: d.firstBrokerID(), ReplicaAddr: d.replicaRouteAddr(),
-		NameServers: d.nameServers(), From: d.peerSource(), Topics: b.Catalog.Advertised, Log: d.log,
+		NameServers: d.nameServers(), Dialer: d.dialer(), Topics: b.Catalog.Advertised, Log: d.log,
 	})
 	d.onClose(always(r.Close))
 	routes.registrar.Store(r)
@@ -114,17 +114,23 @@ func (d *Daemon) nameServers() []string {
 	if d.control != nil && d.control.nameServers != nil {
 		return d.control.nameServers
 	}
-	own := d.namesrvAddr
-	if !own.IsValid() {
+	own := d.ownNameServerAddr()
+	if own == "" || slices.Contains(d.cfg.NamesrvAddr, own) {
 		return d.cfg.NamesrvAddr
 	}
-	if own.Addr().IsUnspecified() {
-		own = netip.AddrPortFrom(netip.AddrFrom4([4]byte{127, 0, 0, 1}), own.Port())
+	return append([]string{own}, d.cfg.NamesrvAddr...)
+}
+
+// ownNameServerAddr is empty for a broker alone.
+func (d *Daemon) ownNameServerAddr() string {
+	switch own := d.namesrvAddr; {
+	case !own.IsValid():
+		return ""
+	case own.Addr().IsUnspecified():
+		return netip.AddrPortFrom(netip.AddrFrom4([4]byte{127, 0, 0, 1}), own.Port()).String()
+	default:
+		return own.String()
 	}
-	if slices.Contains(d.cfg.NamesrvAddr, own.String()) {
-		return d.cfg.NamesrvAddr
-	}
-	return append([]string{own.String()}, d.cfg.NamesrvAddr...)
 }
 
 // routeAddr keeps a host name as it was given, since clients may resolve it differently.

@@ -15,7 +15,6 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/apogee-mq/apogee/actors/hasync"
-	"github.com/apogee-mq/apogee/actors/journal"
 	"github.com/apogee-mq/apogee/actors/registry"
 	"github.com/apogee-mq/apogee/actors/settings"
 	"github.com/apogee-mq/apogee/actors/supervise"
@@ -50,6 +49,8 @@ type Daemon struct {
 	tree  *supervise.Tree
 	store storage.Options
 
+	security security
+
 	registry    *registry.Registry // nil for a broker alone
 	control     *control           // nil without automatic failover
 	replica     *hasync.Replica    // nil for a single broker
@@ -79,7 +80,13 @@ func Start(cfg settings.Config, role Role, log zerolog.Logger, options ...Option
 }
 
 func (d *Daemon) start(role Role) error {
+	if err := d.openCertificates(); err != nil {
+		return err
+	}
 	if role == NameServerOnly {
+		if err := d.openGuard(nil); err != nil {
+			return err
+		}
 		if err := d.startNameServer(); err != nil {
 			return err
 		}
@@ -88,6 +95,9 @@ func (d *Daemon) start(role Role) error {
 	// The store comes first: if it is refused, nothing has been touched.
 	j, err := d.openStore()
 	if err != nil {
+		return err
+	}
+	if err := d.openGuard(j); err != nil {
 		return err
 	}
 	if role == Combined {
@@ -105,24 +115,24 @@ func (d *Daemon) startNameServer() error {
 	}
 	d.registry = r
 	d.onClose(always(r.Close))
-	server, err := d.listen(r, nil, d.cfg.NamesrvListenPort)
+	server, err := d.listen(r, d.cfg.NamesrvListenPort)
 	if err != nil {
 		return fmt.Errorf("starting the name server: %w", err)
 	}
 	d.namesrvAddr = server.Addrs()[0]
+	d.security.ownNameServer.Store(server)
 	return nil
 }
 
-// listen takes the journal of a broker, whose users it holds, and nil for a name server.
-func (d *Daemon) listen(handler netio.Handler, j *journal.Journal, ports ...int) (*netio.Server, error) {
+func (d *Daemon) listen(handler netio.Handler, ports ...int) (*netio.Server, error) {
 	cfg := netio.Config{
 		MaxConnections: d.cfg.MaxConnections, MaxInFlightBytes: d.cfg.MaxInFlightBytes,
-		MaxBodySize: d.cfg.MaxMessageSize, IdleTimeout: d.cfg.IdleTimeout, Log: d.log,
+		MaxBodySize: d.cfg.MaxMessageSize, IdleTimeout: d.cfg.IdleTimeout, TLS: d.security.inbound, Log: d.log,
 	}
 	for _, port := range ports {
 		cfg.Addrs = append(cfg.Addrs, netip.AddrPortFrom(d.cfg.BindAddress, uint16(port)))
 	}
-	server, err := netio.Listen(cfg, withTree{handler, d, j})
+	server, err := netio.Listen(cfg, d.security.guard.Protect(withTree{handler, d}))
 	if err != nil {
 		return nil, err
 	}

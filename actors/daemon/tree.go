@@ -1,7 +1,6 @@
 package daemon
 
 import (
-	"github.com/apogee-mq/apogee/actors/journal"
 	"github.com/apogee-mq/apogee/messages/remoting"
 	"github.com/apogee-mq/apogee/netio"
 )
@@ -9,29 +8,11 @@ import (
 // withTree adds the requests about the supervision tree to a name server or a broker.
 type withTree struct {
 	netio.Handler
-	daemon  *Daemon
-	journal *journal.Journal // nil for a name server
+	daemon *Daemon
 }
 
 func (h withTree) Open(conn *netio.Conn) netio.Session {
 	return treeSession{h.Handler.Open(conn), h.daemon}
-}
-
-// Protect implements [netio.Protected].
-func (h withTree) Protect(cfg *netio.Config) (netio.Handler, error) {
-	if h.journal == nil {
-		s, err := h.daemon.openSecurity(nil)
-		if err == nil {
-			cfg.TLS.Config = s.tls.Config
-		}
-		return h, err
-	}
-	s, err := h.daemon.openSecurity(h.journal)
-	if err != nil {
-		return nil, err
-	}
-	cfg.TLS = s.tls
-	return s.guard.Protect(h), s.guard.CheckUsable()
 }
 
 type treeSession struct {

@@ -81,7 +81,7 @@ func (n *nameServer) attempt(ctx context.Context, w work, o observer) (err error
 func (n *nameServer) dial(ctx context.Context, o observer) error {
 	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
 	defer cancel()
-	conn, err := client.Dialer{From: n.cfg.From}.Dial(ctx, n.addr)
+	conn, err := n.cfg.Dialer.Dial(ctx, n.addr)
 	if err != nil {
 		return err
 	}

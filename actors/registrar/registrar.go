@@ -6,7 +6,6 @@ package registrar
 
 import (
 	"context"
-	"net/netip"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -16,6 +15,7 @@ import (
 
 	"github.com/apogee-mq/apogee/actors/supervise"
 	"github.com/apogee-mq/apogee/messages/remoting"
+	"github.com/apogee-mq/apogee/netio/client"
 )
 
 // Timings.
@@ -38,7 +38,7 @@ type Config struct {
 	BrokerID                        int64
 	ReplicaAddr                     string // where slaves dial, if they may
 	NameServers                     []string
-	From                            netip.Addr // connections leave from it, unless it is unspecified
+	Dialer                          client.Dialer
 	// Topics returns all of the broker's topics, and name servers drop any that it leaves out. It is
 	// called on any goroutine, and must show a change before that is announced or withdrawn.
 	Topics    func() []remoting.TopicConfig

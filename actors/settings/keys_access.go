@@ -200,7 +200,7 @@ func parseCredentials(text string) (c auth.Credentials, err error) {
 
 // checkExposure refuses settings that protect less than they seem to.
 func checkExposure(c *Config) error {
-	if !c.BindAddress.IsLoopback() && !c.AllowAnonymous {
+	if !c.BindAddress.IsLoopback() && !c.AllowAnonymous && !c.AuthenticationEnabled {
 		return fmt.Errorf("bindAddress=%s lets anyone who can reach this machine read, write and delete, with no password; "+
 			"to require one, add %s; or, on a network that you trust, add allowAnonymous=true", c.BindAddress, turnOnPasswords)
 	}

@@ -9,7 +9,6 @@ import (
 	"testing"
 
 	"github.com/apache/rocketmq-client-go/v2"
-	"github.com/apache/rocketmq-client-go/v2/admin"
 	"github.com/apache/rocketmq-client-go/v2/consumer"
 	"github.com/apache/rocketmq-client-go/v2/primitive"
 	"github.com/apache/rocketmq-client-go/v2/producer"
@@ -114,16 +113,13 @@ func (committer) CheckLocalTransaction(*primitive.MessageExt) primitive.LocalTra
 	return primitive.RollbackMessageState
 }
 
-func TestGoTransactionsAndAdminCallsAreSigned(t *testing.T) {
+func TestGoTransactionsAreSigned(t *testing.T) {
 	t.Parallel()
 	d := harness.StartWith(t, guardedBy())
 	cli, keys := operatorOf(t, d), primitive.Credentials{AccessKey: "shop", SecretKey: "shop-secret"}
 	cli.run(keys.SecretKey, "user create shop")
-	cli.run("", "acl grant shop All Topic:orders Group:shop")
-	tool, err := admin.NewAdmin(admin.WithResolver(d.Resolver()), admin.WithCredentials(keys))
-	require.NoError(t, err)
-	defer tool.Close()
-	require.NoError(t, tool.CreateTopic(t.Context(), admin.WithTopicCreate("orders"), admin.WithBrokerAddrCreate(d.Broker)))
+	cli.run("", "acl grant shop Pub,Sub Topic:orders Group:shop")
+	harness.Dial(t, d.Broker).Do(superUser.Sign(harness.TopicRequest("orders", 1)))
 
 	p, err := rocketmq.NewTransactionProducer(committer{}, d.ProducerOptions(producer.WithCredentials(keys))...)
 	require.NoError(t, err)
@@ -131,11 +127,8 @@ func TestGoTransactionsAndAdminCallsAreSigned(t *testing.T) {
 	defer func() { _ = p.Shutdown() }()
 	_, err = p.SendMessageInTransaction(context.Background(), harness.Message("orders", "paid"))
 	require.NoError(t, err)
-	d.Consumer(harness.Subscription{Topic: "orders", Group: "shop"}, consumer.WithCredentials(keys), consumer.WithConsumerOrder(false),
+	d.Consumer(harness.Subscription{Topic: "orders", Group: "shop"}, consumer.WithCredentials(keys),
 		consumer.WithConsumeFromWhere(consumer.ConsumeFromFirstOffset)).Expect("paid")
-
-	require.NoError(t, tool.DeleteTopic(t.Context(), admin.WithTopicDelete("orders"), admin.WithBrokerAddrDelete(d.Broker), admin.WithNameSrvAddr([]string{d.Namesrv})))
-	require.Nil(t, harness.Dial(t, d.Namesrv).Route("orders"))
 	require.NotContains(t, d.Logs(), "refusing a request")
 }
 

@@ -1,0 +1,52 @@
+package e2e
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/apogee-mq/apogee/cmd/e2e/harness"
+	"github.com/apogee-mq/apogee/messages/auth"
+	"github.com/apogee-mq/apogee/messages/remoting"
+	"github.com/apogee-mq/apogee/netio/certs/certstest"
+)
+
+func TestANameServerTakesChangesOnlyFromItsUsers(t *testing.T) {
+	t.Parallel()
+	namesrv := harness.StartCommand(t, "namesrv", guardedBy("innerClientAuthenticationCredentials", "inner:inner-secret"))
+	stranger := harness.StartCommand(t, "broker", harness.Settings{"namesrvAddr": namesrv.Namesrv, "brokerName": "stranger"})
+	require.Contains(t, stranger.Logs(), "not signed")
+	harness.StartCommand(t, "broker", guardedBy("namesrvAddr", namesrv.Namesrv, "brokerName", "member",
+		"innerClientAuthenticationCredentials", `{"accessKey":"inner","secretKey":"inner-secret"}`))
+
+	for _, address := range []string{namesrv.Namesrv, harness.StartWith(t, guardedBy()).Namesrv} {
+		conn := harness.Dial(t, address)
+		require.Len(t, conn.Route(remoting.TemplateTopic).Brokers, 1)
+		for _, change := range []remoting.Command{
+			harness.Request(remoting.PutKVConfig, harness.Fields{"namespace": "n", "key": "k", "value": "v"}),
+			harness.Request(remoting.DeleteTopicInNamesrv, harness.Fields{"topic": remoting.TemplateTopic}),
+		} {
+			conn.Ask(change).Expect(remoting.NoPermission)
+			conn.Ask(auth.Credentials{User: superUser.User, Password: "guess"}.Sign(change)).Expect(remoting.NoPermission)
+			conn.Do(superUser.Sign(change))
+		}
+	}
+	require.Contains(t, harness.Run(t, "namesrv", "--listenPort=0", "--authenticationEnabled").Stderr, "add initAuthenticationUser")
+}
+
+func TestBrokersRegisterWhereClientCertificatesAreRequired(t *testing.T) {
+	t.Parallel()
+	authority := certstest.NewAuthority(t)
+	server, client := authority.Issue("server"), authority.Issue("client")
+	d := harness.StartWith(t, guardedBy("tlsMode", "enforcing", "tls.server.need.client.auth", "require",
+		"tls.server.certPath", server.Cert, "tls.server.keyPath", server.Key, "tls.server.trustCertPath", authority.Path))
+	second := harness.StartCommand(t, "broker", guardedBy("namesrvAddr", d.Namesrv, "brokerName", "second",
+		"tls.server.certPath", server.Cert, "tls.server.keyPath", server.Key,
+		"tls.client.certPath", client.Cert, "tls.client.keyPath", client.Key, "tls.client.trustCertPath", authority.Path))
+
+	cli := operatorOf(t, d)
+	cli.fails("user list", "add --tls")
+	cli.fails("user list --tls-ca "+authority.Path, "no name server answered")
+	created := cli.run("secret", "user create shop --tls-ca "+authority.Path+" --tls-cert "+client.Cert+" --tls-key "+client.Key)
+	require.Equal(t, "Created user shop on "+d.Broker+". Created user shop on "+second.Broker+".", created)
+}
