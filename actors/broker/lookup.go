@@ -23,10 +23,11 @@ func sampled(log zerolog.Logger) zerolog.Logger {
 	return log.Sample(&zerolog.BurstSampler{Burst: 3, Period: 10 * time.Second})
 }
 
-// ReadFailed passes on an error from reading the store. It logs damage, which clients only retry.
+// ReadFailed passes on an error from reading the store. It logs damage, which clients only retry, and has a replica repair it.
 func (b *Broker) ReadFailed(err error) error {
 	if _, damaged := errors.AsType[*commitlog.DamageError](err); damaged {
 		b.damage.Error().Err(err).Msg("refusing to serve a damaged message")
+		b.Journal.Store().NoteDamage(err)
 	}
 	return err
 }

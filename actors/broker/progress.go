@@ -13,8 +13,6 @@ type Progress struct {
 type ProgressSource interface {
 	// Progress is false for a cursor that is not consumed in that way.
 	Progress(state.Cursor) (Progress, bool)
-	// Reset returns entries that make a cursor forget what it has handed out, to be stored together with its new offset.
-	Reset(state.Commit) []byte
 }
 
 func (b *Broker) popProgress(cursor state.Cursor) (Progress, bool) {

@@ -49,9 +49,7 @@ func (b *Broker) move(r Reset, commits []state.Commit) (map[remoting.MessageQueu
 	offsets := map[remoting.MessageQueue]int64{}
 	for _, c := range commits {
 		_, popped := b.popProgress(c.Cursor)
-		if entries = state.AppendReset(entries, c, !popped && broadcasting == nil); popped {
-			entries = append(entries, b.Popped.Reset(c)...)
-		}
+		entries = state.AppendReset(entries, c, !popped && broadcasting == nil)
 		offsets[remoting.MessageQueue{BrokerName: b.Config().BrokerName, QueueID: c.QueueID, Topic: r.Topic}] = c.Offset
 	}
 	// Earlier commits must reach the log before the reset, and any that slip in must meet it while it is pending.

@@ -186,10 +186,6 @@ func (s *Service) Progress(c state.Cursor) (broker.Progress, bool) {
 	return broker.Progress{Committed: max(at.Floor, queue.Min), Ready: visible + max(queue.Next-max(at.Next, queue.Min), 0), InFlight: hidden}, true
 }
 
-// Reset implements [broker.ProgressSource]. It adds nothing: the table forgets a cursor on the reset's own entry,
-// which also covers a first pop that races with the reset.
-func (s *Service) Reset(state.Commit) []byte { return nil }
-
 // Records yields the records of a [Result].
 func Records(b []byte) iter.Seq[record.Record] {
 	return func(yield func(record.Record) bool) {

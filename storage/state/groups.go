@@ -106,7 +106,7 @@ func (g *Groups) restore(r *varint.Reader) error {
 			g.forbid(config.Name, uint32(r.Int()))
 		}
 	}
-	return nil
+	return r.Err()
 }
 
 func saveGroupConfig(w *varint.Writer, c *remoting.GroupConfig) {

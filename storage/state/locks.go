@@ -124,7 +124,7 @@ func (l *Locks) restore(r *varint.Reader) error {
 	for r.More() {
 		l.change(r, true)
 	}
-	return nil
+	return r.Err()
 }
 
 func saveLocks(w *varint.Writer, group, owner string, queues []QueueRef) {

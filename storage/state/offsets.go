@@ -117,7 +117,7 @@ func (o *Offsets) restore(r *varint.Reader) error {
 	for r.More() {
 		o.set(restoreCommit(r))
 	}
-	return nil
+	return r.Err()
 }
 
 func saveCommit(w *varint.Writer, c Commit) {

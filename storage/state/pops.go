@@ -286,5 +286,5 @@ func (t *Pops) restore(r *varint.Reader) error {
 		row.restore(r)
 		t.rows[c.Cursor] = row
 	}
-	return nil
+	return r.Err()
 }

@@ -83,5 +83,5 @@ func (t *Resets) restore(r *varint.Reader) error {
 	for r.More() {
 		t.pending[restoreCommit(r).Cursor] = true
 	}
-	return nil
+	return r.Err()
 }

@@ -44,5 +44,5 @@ func (s *Settings) restore(r *varint.Reader) error {
 	if r.More() {
 		s.overrides = restoreStrings(r)
 	}
-	return nil
+	return r.Err()
 }

@@ -19,7 +19,7 @@ type table interface {
 	kinds() []entry.Kind
 	apply(entry.Stored) error
 	save(*varint.Writer)
-	// restore reads what save wrote. The caller checks the reader's error.
+	// restore reads what save wrote.
 	restore(*varint.Reader) error
 }
 

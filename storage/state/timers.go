@@ -122,7 +122,7 @@ func (t *Timers) restore(r *varint.Reader) error {
 	for range r.Len() {
 		t.count(uint32(r.Int()), r.Int())
 	}
-	return nil
+	return r.Err()
 }
 
 func saveTimerCounts(w *varint.Writer, counts map[uint32]int64) {

@@ -254,7 +254,7 @@ func (t *Topics) restore(r *varint.Reader) error {
 			row.queues[i] = Queue{Next: r.Int(), LastPosition: r.Int(), Min: r.Int(), MinPosition: r.Int()}
 		}
 	}
-	return nil
+	return r.Err()
 }
 
 func saveTopicConfig(w *varint.Writer, c *remoting.TopicConfig) {

@@ -242,5 +242,5 @@ func (t *Transactions) restore(r *varint.Reader) error {
 		}
 		t.insert(row)
 	}
-	return nil
+	return r.Err()
 }
