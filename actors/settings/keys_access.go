@@ -179,7 +179,7 @@ func credentials(field func(*Config) *auth.Credentials) Value {
 
 func parseCredentials(text string) (c auth.Credentials, err error) {
 	var given struct{ Username, Password, AccessKey, SecretKey string }
-	isWhole := true
+	var isWhole bool
 	switch {
 	case text == "":
 		return c, nil
