@@ -30,8 +30,8 @@ func (f *Frontend) pull(call netio.Call, request *remoting.Frame) (err error) {
 	r := request.Fields.Reader()
 	p := &messages.Pull{
 		Group: r.String("consumerGroup"), Topic: r.String("topic"), QueueID: r.Int32("queueId"), Offset: r.Int64("queueOffset"),
-		MaxMessages: int(cmp.Or(r.Int32("maxMsgNums"), usualPull)), MaxBytes: int(r.Int32Or("maxMsgBytes", 0)),
-		Commit: -1,
+		MaxMessages: int(min(cmp.Or(r.Int32("maxMsgNums"), usualPull), f.broker.Config().MaxPullMessages)),
+		MaxBytes:    int(r.Int32Or("maxMsgBytes", 0)), Commit: -1,
 	}
 	p.Puller = puller{call, f.broker, p.Group}
 	if p.MaxBytes <= 0 {

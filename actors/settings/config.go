@@ -42,6 +42,7 @@ type Config struct {
 	AutoCreateSubscriptionGroup bool
 	DefaultTopicQueueNums       int32
 	MaxMessageSize              int
+	MaxPullMessages             int32
 	MessageDelayLevel           []time.Duration
 	TimerMaxDelay               time.Duration
 	TransactionTimeout          time.Duration

@@ -65,6 +65,11 @@ func messageKeys() Section {
 			Value: size(func(c *Config) *int { return &c.MaxMessageSize }, 1, 15*humanize.MiByte),
 		},
 		{
+			Name: "maxTransferCountOnMessageInMemory", Default: "32", Commands: withBroker,
+			Doc:   "Most messages in the answer to a pull, whether they come from memory or from disk",
+			Value: integer(func(c *Config) *int32 { return &c.MaxPullMessages }, 1, math.MaxInt32),
+		},
+		{
 			Name: "messageDelayLevel", Default: "1s 5s 10s 30s 1m 2m 3m 4m 5m 6m 7m 8m 9m 10m 20m 30m 1h 2h", Commands: withBroker,
 			Doc:   "The delay of each level, from level 1",
 			Value: durations(func(c *Config) *[]time.Duration { return &c.MessageDelayLevel }),

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -17,6 +18,18 @@ import (
 func sendTagged(broker *harness.Conn, topic string, tags ...string) {
 	for _, tag := range tags {
 		broker.Store(harness.SendRequest(topic, tag, harness.Properties("TAGS", tag)))
+	}
+}
+
+func TestPullGetsNoMoreThanTheBrokersCount(t *testing.T) {
+	t.Parallel()
+	for want, settings := range map[int]harness.Settings{32: nil, 35: {"maxTransferCountOnMessageInMemory": "35"}} {
+		broker := harness.Dial(t, harness.StartWith(t, settings).Broker)
+		topic := broker.NewTopic(1)
+		broker.Send(topic, slices.Repeat([]string{"m"}, 40)...)
+		response := broker.Do(harness.PullRequest(topic, 0, fields{"maxMsgNums": 50}))
+		require.Len(t, response.Records(), want)
+		require.EqualValues(t, want, response.Int("nextBeginOffset"))
 	}
 }
 
