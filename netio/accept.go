@@ -22,7 +22,8 @@ const (
 	maxTurnedAway = 64
 )
 
-func bind(addr netip.AddrPort) (*net.TCPListener, error) {
+// Bind opens a port, with an error that names it.
+func Bind(addr netip.AddrPort) (*net.TCPListener, error) {
 	network := "tcp"
 	if addr.Addr().Is4() {
 		network = "tcp4" // or 0.0.0.0 would take IPv6 too

@@ -45,8 +45,16 @@ func (c Call) Fail(err error) {
 	response := remoting.Command{Code: remoting.StatusOf(err)}
 	if err != nil {
 		response.Remark = err.Error()
+		c.Report(err)
 	}
 	c.Reply(response)
+}
+
+// Report tells [Config.Failed] of a failure whose response the caller encodes itself.
+func (c Call) Report(err error) {
+	if failed := c.conn.server.cfg.Failed; failed != nil {
+		failed(c.conn.remote, c.head.Code, err)
+	}
 }
 
 // Reserve sets room aside for a large reply, before it is read from the store. False means that too

@@ -48,6 +48,8 @@ type Config struct {
 	StallTimeout     time.Duration // in the middle of a frame, or with replies that the peer does not read
 	TLS              TLS
 	Log              zerolog.Logger
+	// Failed, if set, hears of each call that fails. It must not block.
+	Failed func(client netip.AddrPort, code int32, err error)
 }
 
 func (c Config) withDefaults() Config {

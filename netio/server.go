@@ -75,7 +75,7 @@ func Listen(cfg Config, handler Handler) (*Server, error) {
 
 func (s *Server) start() (err error) {
 	for _, addr := range s.cfg.Addrs {
-		listener, err := bind(addr)
+		listener, err := Bind(addr)
 		if err != nil {
 			return err
 		}

@@ -8,9 +8,6 @@ import (
 	"crypto/subtle"
 	"errors"
 	"net/netip"
-	"time"
-
-	"github.com/rs/zerolog"
 
 	"github.com/apogee-mq/apogee/actors/journal"
 	"github.com/apogee-mq/apogee/actors/settings"
@@ -21,16 +18,15 @@ import (
 
 // Guard answers for every front end. It is safe for concurrent use, and does not block.
 type Guard struct {
-	cfg      settings.Access
-	cluster  auth.Resource
-	journal  *journal.Journal // nil in a name server alone
-	initial  *auth.Account    // these two are nil unless configured
-	inner    *auth.Account
-	refusals zerolog.Logger
+	cfg     settings.Access
+	cluster auth.Resource
+	journal *journal.Journal // nil in a name server alone
+	initial *auth.Account    // these two are nil unless configured
+	inner   *auth.Account
 }
 
 // NewGuard knows the configured users and, unless j is nil, the stored ones.
-func NewGuard(cfg settings.Config, j *journal.Journal, log zerolog.Logger) *Guard {
+func NewGuard(cfg settings.Config, j *journal.Journal) *Guard {
 	super := func(c auth.Credentials) *auth.Account {
 		if c.User == "" {
 			return nil
@@ -40,7 +36,6 @@ func NewGuard(cfg settings.Config, j *journal.Journal, log zerolog.Logger) *Guar
 	return &Guard{
 		cfg: cfg.Access, cluster: auth.Resource{Kind: auth.Cluster, Name: cfg.BrokerClusterName}, journal: j,
 		initial: super(cfg.InitialUser), inner: super(cfg.InnerUser),
-		refusals: log.Sample(&zerolog.BurstSampler{Burst: 10, Period: 10 * time.Second}),
 	}
 }
 

@@ -70,7 +70,7 @@ func (s *session) Serve(call netio.Call, request *remoting.Frame) {
 	case errors.Is(err, errWouldBlock):
 		s.authorizeAside(call, user, need, request)
 	default:
-		call.Fail(s.refused(request, err))
+		call.Fail(err)
 	}
 }
 
@@ -134,16 +134,8 @@ func (s *session) authorize(user *auth.Account, need need, request *remoting.Fra
 func (s *session) authorizeAside(call netio.Call, user *auth.Account, need need, request *remoting.Frame) {
 	netio.Detour(call, request, func(request *remoting.Frame) error {
 		c := check{guard: s.guard, user: user, from: s.conn.RemoteAddr().Addr(), request: request}
-		return s.refused(request, c.run(need))
+		return c.run(need)
 	}, s.Session)
-}
-
-// refused logs the cause, which many clients hide.
-func (s *session) refused(request *remoting.Frame, err error) error {
-	if remoting.StatusOf(err) == remoting.NoPermission {
-		s.guard.refusals.Warn().Stringer("client", s.conn.RemoteAddr()).Int32("code", request.Code).Err(err).Msg("refusing a request")
-	}
-	return err
 }
 
 // mayReceive shows a half message only to a client that may end its transaction. Any user may name a producer group.

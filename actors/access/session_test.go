@@ -4,7 +4,6 @@ import (
 	"net/netip"
 	"testing"
 
-	"github.com/rs/zerolog"
 	"github.com/stretchr/testify/require"
 
 	"github.com/apogee-mq/apogee/actors/settings"
@@ -17,7 +16,7 @@ var shop = auth.Credentials{User: "shop", Password: "secret"}
 
 // guardOfShop has one Normal user, who may do anything with the topics and groups that start with "orders".
 func guardOfShop() *Guard {
-	g := NewGuard(settings.Config{Access: settings.Access{AuthenticationEnabled: true, AuthorizationEnabled: true}}, nil, zerolog.Nop())
+	g := NewGuard(settings.Config{Access: settings.Access{AuthenticationEnabled: true, AuthorizationEnabled: true}}, nil)
 	g.initial = &auth.Account{Credentials: shop}
 	for _, kind := range []auth.Kind{auth.Topic, auth.Group} {
 		g.initial.Rules = append(g.initial.Rules, auth.Rule{Pattern: auth.Pattern{Resource: auth.Resource{Kind: kind, Name: "orders"}, Prefix: true}, Actions: auth.All})
@@ -62,7 +61,7 @@ func BenchmarkCheckingASend(b *testing.B) {
 
 func TestWithoutAuthenticationNothingIsAdded(t *testing.T) {
 	var handler netio.Handler = &protected{}
-	require.Same(t, handler, NewGuard(settings.Config{}, nil, zerolog.Nop()).Protect(handler))
+	require.Same(t, handler, NewGuard(settings.Config{}, nil).Protect(handler))
 }
 
 func TestPasswordsAndRulesOutsideRemoting(t *testing.T) {

@@ -47,7 +47,7 @@ func (d *Daemon) openCertificates() (err error) {
 
 // openGuard takes nil for a name server alone.
 func (d *Daemon) openGuard(j *journal.Journal) error {
-	d.security.guard = access.NewGuard(d.cfg, j, d.log)
+	d.security.guard = access.NewGuard(d.cfg, j)
 	if d.cfg.AuthenticationEnabled && !d.cfg.AuthorizationEnabled && j != nil {
 		d.log.Warn().Msg("every user may read, write and delete anything, whatever its rules, since authorizationEnabled is off")
 	}

@@ -97,6 +97,7 @@ func (d *Daemon) startBroker(j *journal.Journal) error {
 	if d.replica != nil {
 		d.onClose(always(standing.start(r)))
 	}
+	d.serveHTTP(p)
 	if d.control != nil {
 		d.onClose(always(d.control.leave))
 	}

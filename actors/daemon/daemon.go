@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"net/netip"
 	"slices"
 	"sync"
@@ -15,6 +16,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/apogee-mq/apogee/actors/hasync"
+	"github.com/apogee-mq/apogee/actors/refusals"
 	"github.com/apogee-mq/apogee/actors/registry"
 	"github.com/apogee-mq/apogee/actors/settings"
 	"github.com/apogee-mq/apogee/actors/supervise"
@@ -45,11 +47,14 @@ func WithStore(change func(*storage.Options)) Option { return func(d *Daemon) { 
 // Daemon is a running server.
 type Daemon struct {
 	cfg   settings.Config
+	role  Role
 	log   zerolog.Logger
 	tree  *supervise.Tree
 	store storage.Options
 
-	security security
+	security     security
+	refusals     *refusals.List
+	httpListener *net.TCPListener // nil if that port is off
 
 	registry    *registry.Registry // nil for a broker alone
 	control     *control           // nil without automatic failover
@@ -65,7 +70,7 @@ type Daemon struct {
 // Start returns once the daemon accepts requests and its topics are routable.
 func Start(cfg settings.Config, role Role, log zerolog.Logger, options ...Option) (*Daemon, error) {
 	const checkpointBytes = 128 << 20
-	d := &Daemon{cfg: cfg, log: log, tree: supervise.NewTree(log), store: storage.Options{
+	d := &Daemon{cfg: cfg, role: role, log: log, refusals: refusals.New(log), tree: supervise.NewTree(log), store: storage.Options{
 		FS: disk.OS{}, Dir: cfg.StorePathRootDir, SegmentSize: cfg.MappedFileSizeCommitLog,
 		ReserveSize: cfg.DiskReserve, CheckpointBytes: checkpointBytes, Logger: log,
 	}}
@@ -73,23 +78,27 @@ func Start(cfg settings.Config, role Role, log zerolog.Logger, options ...Option
 	for _, option := range options {
 		option(d)
 	}
-	if err := d.start(role); err != nil {
+	if err := d.start(); err != nil {
 		return nil, errors.Join(err, d.Close())
 	}
 	return d, nil
 }
 
-func (d *Daemon) start(role Role) error {
+func (d *Daemon) start() error {
 	if err := d.openCertificates(); err != nil {
 		return err
 	}
-	if role == NameServerOnly {
+	if d.role == NameServerOnly {
 		if err := d.openGuard(nil); err != nil {
+			return err
+		}
+		if err := d.bindHTTP(settings.NamesrvHTTPPort); err != nil {
 			return err
 		}
 		if err := d.startNameServer(); err != nil {
 			return err
 		}
+		d.serveHTTP(nil)
 		return d.startWitness()
 	}
 	// The store comes first: if it is refused, nothing has been touched.
@@ -100,7 +109,10 @@ func (d *Daemon) start(role Role) error {
 	if err := d.openGuard(j); err != nil {
 		return err
 	}
-	if role == Combined {
+	if err := d.bindHTTP(settings.HTTPPort); err != nil {
+		return err
+	}
+	if d.role == Combined {
 		if err := d.startNameServer(); err != nil {
 			return err
 		}
@@ -128,6 +140,7 @@ func (d *Daemon) listen(handler netio.Handler, ports ...int) (*netio.Server, err
 	cfg := netio.Config{
 		MaxConnections: d.cfg.MaxConnections, MaxInFlightBytes: d.cfg.MaxInFlightBytes,
 		MaxBodySize: d.cfg.MaxMessageSize, IdleTimeout: d.cfg.IdleTimeout, TLS: d.security.inbound, Log: d.log,
+		Failed: d.refusals.Failed,
 	}
 	for _, port := range ports {
 		cfg.Addrs = append(cfg.Addrs, netip.AddrPortFrom(d.cfg.BindAddress, uint16(port)))

@@ -5,6 +5,10 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
+	"syscall"
+
+	"github.com/apogee-mq/apogee/actors/settings"
+	"github.com/apogee-mq/apogee/netio"
 )
 
 // vipDistance is how far below the broker's port RocketMQ's "VIP channel" dials.
@@ -33,4 +37,35 @@ func brokerPorts(addr netip.Addr, port int) ([]int, error) {
 
 func probe(addr netip.Addr, port int) (*net.TCPListener, error) {
 	return net.ListenTCP("tcp", net.TCPAddrFromAddrPort(netip.AddrPortFrom(addr, uint16(port))))
+}
+
+// listenBeside opens the port that a key names, until the daemon closes. It returns nil for one that is off.
+func (d *Daemon) listenBeside(key string, port settings.SidePort, usual int) (*net.TCPListener, error) {
+	number := int(port)
+	switch {
+	case port == settings.NoPort:
+		return nil, nil
+	case port == settings.AutoPort && d.mainPort() == 0:
+		number = 0
+	case port == settings.AutoPort:
+		number = usual
+	}
+	listener, err := netio.Bind(netip.AddrPortFrom(d.cfg.BindAddress, uint16(number)))
+	if port == settings.AutoPort && errors.Is(err, syscall.EADDRINUSE) {
+		if listener, err = netio.Bind(netip.AddrPortFrom(d.cfg.BindAddress, 0)); err == nil {
+			d.log.Warn().Stringer("address", listener.Addr()).Msgf("port %d is taken, so a free one is used; set %s to keep to one", usual, key)
+		}
+	}
+	if err != nil {
+		return nil, fmt.Errorf("opening %s: %w", key, err)
+	}
+	d.onClose(always(func() { _ = listener.Close() })) // its server may have
+	return listener, nil
+}
+
+func (d *Daemon) mainPort() int {
+	if d.role == NameServerOnly {
+		return d.cfg.NamesrvListenPort
+	}
+	return d.cfg.ListenPort
 }

@@ -18,7 +18,7 @@ type Section struct {
 
 // Sections is the table of keys. A feature adds its section here, and its fields to [Config].
 func Sections() []Section {
-	return slices.DeleteFunc([]Section{
+	return []Section{
 		listeningKeys(),
 		identityKeys(),
 		nameServerKeys(),
@@ -32,7 +32,7 @@ func Sections() []Section {
 		failoverKeys(),
 		operationsKeys(),
 		absentFeatureKeys(),
-	}, func(s Section) bool { return len(s.Keys) == 0 })
+	}
 }
 
 // Keys runs through the table in order.

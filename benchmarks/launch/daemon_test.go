@@ -23,10 +23,10 @@ echo '{"namesrv":"127.0.0.1:7001","broker":"127.0.0.1:7002"}' >&2
 while :; do sleep 0.02; done`))
 	require.NoError(t, err)
 	require.Equal(t, "127.0.0.1:7002", d.Broker)
-	require.Contains(t, d.Logs(), "serve --listenPort=0 --namesrvListenPort=0 --storePathRootDir=/store []")
+	require.Contains(t, d.Logs(), "serve --httpListenPort=0 --listenPort=0 --namesrvListenPort=0 --storePathRootDir=/store []")
 
 	require.NoError(t, d.Restart(t.Context()))
-	require.Contains(t, d.Logs(), "serve --listenPort=7002 --namesrvListenPort=7001 --storePathRootDir=/store")
+	require.Contains(t, d.Logs(), "serve --httpListenPort=0 --listenPort=7002 --namesrvListenPort=7001 --storePathRootDir=/store")
 	require.NoError(t, d.Stop())
 }
 

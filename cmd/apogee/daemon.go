@@ -29,7 +29,7 @@ func runDaemon(config settings.Config, command settings.Command, log zerolog.Log
 		if err != nil {
 			return err
 		}
-		announce(log, config, d.NamesrvAddr(), d.BrokerAddr())
+		announce(log, config, d)
 		select {
 		case <-stop:
 			return d.Close()
@@ -40,7 +40,8 @@ func runDaemon(config settings.Config, command settings.Command, log zerolog.Log
 }
 
 // announce logs where the daemon listens. Scripts wait for this line, so no log level hides it.
-func announce(log zerolog.Logger, config settings.Config, namesrv, broker netip.AddrPort) {
+func announce(log zerolog.Logger, config settings.Config, d *daemon.Daemon) {
+	namesrv, broker := d.NamesrvAddr(), d.BrokerAddr()
 	log = log.Level(zerolog.InfoLevel)
 	line := log.Info()
 	var next string
@@ -58,7 +59,21 @@ func announce(log zerolog.Logger, config settings.Config, namesrv, broker netip.
 	if namesrv.IsValid() {
 		line.Stringer("namesrv", namesrv)
 	}
-	line.Msgf("Apogee is listening; try `%s`", next)
+	if d.HTTPAddr().IsValid() {
+		line.Stringer("http", d.HTTPAddr())
+	}
+	if !d.HTTPAddr().IsValid() || !broker.IsValid() {
+		line.Msgf("Apogee is listening; try `%s`", next)
+		return
+	}
+	line.Msgf("Apogee is listening; open the console at %s, or try `%s`", consoleURL(config, d.HTTPAddr()), next)
+}
+
+func consoleURL(config settings.Config, address netip.AddrPort) string {
+	if config.TLSMode == settings.TLSEnforcing {
+		return "https://" + dialable(address)
+	}
+	return "http://" + dialable(address)
 }
 
 func dialable(address netip.AddrPort) string {
