@@ -24,6 +24,10 @@ type Config struct {
 	Queues      int // of each topic on each broker
 	Rate        int // messages a second, in the scenarios that are paced
 	Binary      bool
+	Varied      bool // sizes around Size, many properties, non-ASCII keys, and most sends to a few queues
+
+	// Kept names a group and topics that later runs use again, for a broker that is slow to make and delete them.
+	Kept string
 
 	// Sending ends at whichever limit comes first. With neither, the scenario's own limits hold.
 	Duration time.Duration
@@ -36,6 +40,7 @@ type Config struct {
 
 	ServerUsage func() (launch.Usage, error)       // optional
 	Progress    func(phase string, messages int64) // optional; called ten times a second
+	Filled      func() error                       // optional; called between storing a backlog and reading it
 }
 
 // Defaults is 1 KiB bodies on 4 connections with 256 requests in flight on each.
@@ -77,6 +82,8 @@ func (c *Config) Check(s Scenario) error {
 		return fmt.Errorf("%d topics of %d queues are over the limit of a million queues", c.Topics, c.Queues)
 	case c.Batch > 1 && c.Batch*(c.Size+storedOverhead) > maxRequestBytes:
 		return fmt.Errorf("a batch of %d bodies of %d bytes does not fit in a frame of 16 MiB", c.Batch, c.Size)
+	case c.Varied && c.Size*c.Batch > maxVariedSize:
+		return fmt.Errorf("varied sends may have at most %d bytes on average", maxVariedSize)
 	case c.Batch > 1 && s.kind != plain:
 		return fmt.Errorf("%s cannot use batches: the protocol has none for its messages", s.Name)
 	}

@@ -42,6 +42,7 @@ const (
 // sendTemplate is a send as the Java client encodes it, and where each part lies.
 type sendTemplate struct {
 	*run
+	shape
 	frame                    []byte
 	at                       [parts]int // 0 for a part that it lacks
 	stride                   int        // from one message of a batch to the next
@@ -49,8 +50,8 @@ type sendTemplate struct {
 }
 
 // newSendTemplate finds each part by encoding the send again with only that part changed.
-func newSendTemplate(r *run, b *broker) *sendTemplate {
-	t := &sendTemplate{run: r, topicDigits: digitsOf(r.Topics - 1), queueDigits: digitsOf(r.Queues - 1)}
+func newSendTemplate(r *run, b *broker, s shape) *sendTemplate {
+	t := &sendTemplate{run: r, shape: s, topicDigits: digitsOf(r.Topics - 1), queueDigits: digitsOf(r.Queues - 1)}
 	t.frame, t.stride = t.encode(b, parts)
 	for p := range parts {
 		changed, _ := t.encode(b, p)
@@ -75,6 +76,7 @@ func (t *sendTemplate) encode(b *broker, changed part) (frame []byte, stride int
 	add := func(name, value string) { properties = properties.Add(name, []byte(value)) }
 	add(record.PropertyUniqKey, fmt.Sprintf("%016X", t.id)+blank(partKey, keySize/2))
 	add("WAIT", "true")
+	properties = append(properties, t.properties...)
 	add(record.PropertyTags, tagPrefix+blank(partTag, 1))
 	sysFlag := 0
 	switch {
@@ -90,7 +92,7 @@ func (t *sendTemplate) encode(b *broker, changed part) (frame []byte, stride int
 	}
 	opaque, _ := strconv.Atoi(blank(partOpaque, 1))
 	head := remoting.Head{Code: remoting.SendMessageV2, Opaque: int32(opaque * firstOpaque), Binary: t.Binary}
-	body := []byte(blank(partBody, t.Size))
+	body := []byte(blank(partBody, t.bodySize))
 	if t.Batch > 1 {
 		item := record.BatchItem{Body: body, Properties: properties}.Append(nil)
 		head.Code, body, stride = remoting.SendBatchMessage, bytes.Repeat(item, t.Batch), len(item)
@@ -124,15 +126,11 @@ func asJava(encoded []byte, head remoting.Head, bodySize int) []byte {
 	return append(binary.BigEndian.AppendUint32(frame, uint32(len(header))), header...)
 }
 
-// copies returns n sends in a row, each body with its own filler.
-func (t *sendTemplate) copies(n int) []byte {
-	frames := bytes.Repeat(t.frame, n)
-	for at := 0; at < len(frames); at += len(t.frame) {
-		for i := range t.Batch {
-			t.bodies.fill(frames[at+t.at[partBody]+i*t.stride:])
-		}
+// fill gives each body of a copy of the frame its own filler.
+func (t *sendTemplate) fill(frame []byte) {
+	for i := range t.Batch {
+		t.bodies.fill(frame[t.at[partBody]+i*t.stride:][:t.bodySize])
 	}
-	return frames
 }
 
 // sendTimes are the times of a send, which all those of one write can share.
@@ -152,7 +150,7 @@ func (r *run) sendTimes(at time.Duration) sendTimes {
 	return times
 }
 
-// patch makes one of the copies into the send whose first message has that id.
+// patch makes a filled copy into the send whose first message has that id.
 func (t *sendTemplate) patch(frame []byte, opaque int32, queue int, id messageID, times *sendTimes) {
 	if t.Binary {
 		binary.BigEndian.PutUint32(frame[t.at[partOpaque]:], uint32(opaque))
@@ -171,7 +169,7 @@ func (t *sendTemplate) patch(frame []byte, opaque int32, queue int, id messageID
 		if t.at[partClass] > 0 {
 			frame[t.at[partClass]] = id.class()
 		}
-		t.bodies.stamp(frame[t.at[partBody]:], id, times.due)
+		t.bodies.stamp(frame[t.at[partBody]:][:t.bodySize], id, times.due)
 		frame, id = frame[t.stride:], id+1
 	}
 }

@@ -41,7 +41,7 @@ func putHex(dst []byte, n uint64) {
 	}
 }
 
-// A body is: message id, due time, place of the filler, filler, seal over the first two.
+// A body is: message id, due time, place of the filler, filler, seal over the first two and the size.
 const (
 	atDue       = 8
 	atPlace     = 16
@@ -51,13 +51,10 @@ const (
 )
 
 // bodies makes and checks bodies. Filler is a slice of one random block, so a check is one comparison.
-type bodies struct {
-	size   int
-	random []byte
-}
+type bodies struct{ random []byte }
 
-func newBodies(size int) bodies {
-	b := bodies{size: size, random: make([]byte, size+1<<16)}
+func newBodies(largest int) bodies {
+	b := bodies{random: make([]byte, largest+1<<16)}
 	_, _ = rand.NewChaCha8([32]byte{}).Read(b.random) // never fails
 	return b
 }
@@ -65,31 +62,31 @@ func newBodies(size int) bodies {
 func (b bodies) fill(body []byte) {
 	place := uint16(rand.Uint32())
 	binary.LittleEndian.PutUint16(body[atPlace:], place)
-	copy(body[atFiller:b.size-sealSize], b.random[place:])
+	copy(body[atFiller:len(body)-sealSize], b.random[place:])
 }
 
-func seal(id messageID, due time.Duration) uint64 {
-	return ^uint64(id)*0xD6E8FEB86659FD93 ^ uint64(due)
+func seal(id messageID, due time.Duration, size int) uint64 {
+	return (^uint64(id)+uint64(size))*0xD6E8FEB86659FD93 ^ uint64(due)
 }
 
 func (b bodies) stamp(body []byte, id messageID, due time.Duration) {
 	binary.LittleEndian.PutUint64(body, uint64(id))
 	binary.LittleEndian.PutUint64(body[atDue:], uint64(due))
-	binary.LittleEndian.PutUint64(body[b.size-sealSize:], seal(id, due))
+	binary.LittleEndian.PutUint64(body[len(body)-sealSize:], seal(id, due, len(body)))
 }
 
 // open checks a message's body and key.
 func (b bodies) open(message record.Record) (id messageID, due time.Duration, intact bool) {
 	le, body := binary.LittleEndian, message.Body()
-	if len(body) != b.size {
+	if len(body) < minBodySize {
 		return 0, 0, false
 	}
 	id, due = messageID(le.Uint64(body)), time.Duration(le.Uint64(body[atDue:]))
-	filler := body[atFiller : b.size-sealSize]
+	filler := body[atFiller : len(body)-sealSize]
 	var keyEnd [keySize / 2]byte
 	putHex(keyEnd[:], uint64(id))
 	_, key, _ := bytes.Cut(message.Properties(), []byte(record.PropertyUniqKey+"\x01"))
-	return id, due, le.Uint64(body[b.size-sealSize:]) == seal(id, due) &&
+	return id, due, le.Uint64(body[len(body)-sealSize:]) == seal(id, due, len(body)) &&
 		bytes.HasPrefix(b.random[le.Uint16(body[atPlace:]):], filler) &&
 		len(key) >= keySize && bytes.Equal(key[keySize/2:keySize], keyEnd[:])
 }

@@ -41,6 +41,7 @@ const (
 	forgetsAcks
 	neverRedelivers
 	losesOnCrash
+	findsAnother
 )
 
 const mockPause = 150 * time.Millisecond
@@ -170,6 +171,15 @@ func (m *mock) answer(request *remoting.Frame) *remoting.Command {
 		}
 	case remoting.GetMaxOffset:
 		return reply(0, nil, "offset", len(m.queues[queue]))
+	case remoting.QueryMessage:
+		for _, queue := range m.queues {
+			for _, message := range queue {
+				if bytes.Equal(message.Properties().Get("UNIQ_KEY"), fields.Bytes("key")) || m.once(findsAnother, true) {
+					return reply(0, message)
+				}
+			}
+		}
+		return reply(remoting.QueryNotFound, nil)
 	case remoting.PullMessage:
 		return m.pull(queue, number("queueOffset"), number("sysFlag"))
 	case remoting.PopMessage:

@@ -15,9 +15,6 @@ import (
 // A send's opaque is even, and that of the request which ends its transaction is the next one.
 const maxSendsPerProducer = (math.MaxInt32 - firstOpaque) / 2
 
-// maxWriteSize keeps a producer's frames in the processor's cache.
-const maxWriteSize = 256 << 10
-
 // fate is what a producer knows of a send.
 type fate uint8
 
@@ -38,11 +35,10 @@ type send struct {
 // producer is one connection that sends to all of a broker's queues in turn.
 type producer struct {
 	*wire
-	number   int
-	broker   *broker
-	template *sendTemplate
-	frames   []byte
-	latency  histogram
+	number  int
+	broker  *broker
+	stock   stock
+	latency histogram
 
 	sends     []send
 	ends      []int64 // of each queue, as far as acknowledgements tell
@@ -63,16 +59,19 @@ func (r *run) produce(ctx context.Context) error {
 		gap = time.Duration(n*r.Batch) * time.Second / time.Duration(r.Rate)
 	}
 	for _, b := range r.brokers {
-		template := newSendTemplate(r, b)
+		var templates []*sendTemplate
+		for _, s := range r.shapes {
+			templates = append(templates, newSendTemplate(r, b, s))
+		}
 		for range r.Connections {
 			w, err := r.dial(ctx, b, gap)
 			if err != nil {
 				return err
 			}
 			r.producers = append(r.producers, &producer{
-				wire: w, number: len(r.producers), broker: b, template: template, latency: r.sent.histogram(),
-				frames: template.copies(min(r.InFlight, maxWriteSize/len(template.frame)+1)),
-				ends:   make([]int64, len(b.queues)), halves: map[int]half{},
+				wire: w, number: len(r.producers), broker: b, latency: r.sent.histogram(),
+				stock: newStock(templates, r.InFlight),
+				ends:  make([]int64, len(b.queues)), halves: map[int]half{},
 			})
 		}
 	}
@@ -121,19 +120,19 @@ func (p *producer) sendFlatOut(quota int) error {
 	}
 }
 
-func (p *producer) queueOf(send int) int { return (send + p.number) % len(p.ends) }
+func (p *producer) queueOf(send int) int { return p.rota[(send+p.number)%len(p.rota)] }
 
 // write sends p.sends[from:to].
 func (p *producer) write(from, to int) error {
-	size := len(p.template.frame)
 	var times sendTimes
-	for i, filled := from, 0; i < to; i++ {
+	for i := from; i < to; i++ {
 		if i == from || p.sends[i].at != p.sends[i-1].at {
 			times = p.sendTimes(p.sends[i].at)
 		}
-		p.template.patch(p.frames[filled:], int32(firstOpaque+2*i), p.queueOf(i), newMessageID(p.number, i*p.Batch), &times)
-		p.signer.sign(p.frames[filled:])
-		if filled += size; filled < len(p.frames) && i < to-1 {
+		template, frame := p.stock.take()
+		template.patch(frame, int32(firstOpaque+2*i), p.queueOf(i), newMessageID(p.number, i*p.Batch), &times)
+		p.signer.sign(frame)
+		if !p.stock.usedUp() && i < to-1 {
 			continue
 		}
 		if from == 0 {
@@ -141,10 +140,9 @@ func (p *producer) write(from, to int) error {
 				return err
 			}
 		}
-		if _, err := p.conn.Write(p.frames[:filled]); err != nil {
+		if _, err := p.conn.Write(p.stock.taken()); err != nil {
 			return p.explain(err)
 		}
-		filled = 0
 	}
 	return nil
 }

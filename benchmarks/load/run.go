@@ -5,6 +5,7 @@
 package load
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -31,6 +32,8 @@ type run struct {
 	id        uint64 // tells this run's names and keys from any other's
 	group     string
 	bodies    bodies
+	shapes    []shape
+	rota      []int // of the queues that sends go to, on each broker
 	cluster   *client.Cluster
 	brokers   []*broker
 	commonDue time.Duration // of all timers, if they fall due at once
@@ -66,13 +69,16 @@ func (r *run) execute(ctx context.Context) (err error) {
 		return err
 	}
 	r.applyLimits()
-	r.group, r.bodies = fmt.Sprintf("bench_%08x", uint32(r.id)), newBodies(r.Size)
+	r.chooseInput()
+	r.group = cmp.Or(r.Kept, fmt.Sprintf("bench_%08x", uint32(r.id)))
 	r.cluster = r.Dialer.NewCluster(r.NameServers)
 	defer r.cluster.Close()
 	if err := r.findBrokers(ctx); err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, r.deleteTopics(context.WithoutCancel(ctx))) }()
+	if r.Kept == "" {
+		defer func() { err = errors.Join(err, r.deleteTopics(context.WithoutCancel(ctx))) }()
+	}
 	if err := r.createTopics(ctx); err != nil {
 		return err
 	}

@@ -115,6 +115,28 @@ func TestBatchesBinaryHeadersAndManyQueues(t *testing.T) {
 	require.Len(t, m.queues, 11*12)
 }
 
+func TestVariedInputDiffersInSizeAndFavoursAFewQueues(t *testing.T) {
+	m := startMock(t, noFault)
+	result := m.play(t.Context(), t, "consume", patiently, func(c *Config) { c.Varied, c.Topics, c.Size, c.InFlight, c.Count = true, 20, 500, 5, 1200 })
+	require.Equal(t, Passed, result.Status, result.Error)
+	sizes, longest := map[int]bool{}, 0
+	for _, queue := range m.queues {
+		longest = max(longest, len(queue))
+		for _, message := range queue {
+			sizes[len(message.Body())] = true
+			require.Contains(t, string(message.Properties().Get(record.PropertyKeys)), "订单")
+		}
+	}
+	require.Greater(t, len(sizes), 50)
+	require.Greater(t, longest, 5*1200/(20*3))
+}
+
+func TestLookupThatFindsAnotherMessageFails(t *testing.T) {
+	result := startMock(t, findsAnother).play(t.Context(), t, "lookup", patiently)
+	require.Equal(t, Failed, result.Status)
+	require.Contains(t, result.Error, "did not find its message")
+}
+
 func TestRefusalsAreCountedButNotAsSent(t *testing.T) {
 	m := startMock(t, shedsLoad)
 	result := m.play(t.Context(), t, "send", patiently)
@@ -173,8 +195,8 @@ func TestInterruptedRunCleansUp(t *testing.T) {
 
 func TestSendLooksLikeJavasAndCostsNoAllocation(t *testing.T) {
 	r := &run{Config: Defaults(), epoch: time.UnixMilli(1_700_000_000_000), id: 0xAB, group: "g", bodies: newBodies(1024)}
-	template := newSendTemplate(r, &broker{name: "broker-a"})
-	frame := template.copies(1)
+	template := newSendTemplate(r, &broker{name: "broker-a"}, shape{bodySize: 1024})
+	frame := newStock([]*sendTemplate{template}, 1).frames
 	require.Zero(t, testing.AllocsPerRun(10, func() {
 		times := r.sendTimes(time.Second)
 		template.patch(frame, firstOpaque+2, 12, 0x2A, &times)

@@ -45,6 +45,7 @@ func Scenarios() []Scenario {
 		{Name: "pop", Summary: "pop a backlog and acknowledge each message", pops: true, maxBytes: gib / 4, play: (*run).popBacklog},
 		{Name: "filter-tag", Summary: "read a quarter of a backlog by tag", filter: &filter{"TAG", tagPrefix + "0"}, maxBytes: gib, play: (*run).consume},
 		{Name: "filter-sql", Summary: "read a quarter of a backlog by SQL92", filter: &filter{"SQL92", classProperty + " < 1 AND region IN ('east', 'west')"}, maxBytes: gib, play: (*run).consume},
+		{Name: "lookup", Summary: "find a backlog's messages by unique key, in random order", maxBytes: gib / 8, play: (*run).lookUp},
 		{Name: "transaction-latency", Summary: "from half message to consumer, at a fixed rate", Paced: true, kind: transactional, maxBytes: gib, play: (*run).latency},
 		{Name: "timer-latency", Summary: "from due time to consumer, at a fixed rate", Paced: true, kind: timed, maxBytes: gib, play: (*run).latency},
 		{Name: "pop-latency", Summary: "from send to pop, at a fixed rate; one in 64 is left to come back", Paced: true, pops: true, maxBytes: gib, play: (*run).latency},
@@ -129,5 +130,8 @@ func (r *run) fill(ctx context.Context) error {
 	if err := r.produce(ctx); err != nil {
 		return err
 	}
-	return r.awaitIndexed(ctx)
+	if err := r.awaitIndexed(ctx); err != nil || r.Filled == nil {
+		return err
+	}
+	return r.Filled()
 }

@@ -110,6 +110,12 @@ func (r *run) createTopics(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
+		if r.Kept != "" {
+			if err := r.reuseTopics(ctx, b); err != nil {
+				return err
+			}
+			continue
+		}
 		err = eachAtOnce(ctx, r.Topics, func(ctx context.Context, i int) error {
 			// A creation that was abandoned could land after the deletion.
 			_, err := r.call(context.WithoutCancel(ctx), b.addr, "creating a topic", remoting.Command{Code: remoting.UpdateTopic, Fields: map[string]string{
@@ -123,6 +129,32 @@ func (r *run) createTopics(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// reuseTopics makes any that are missing with one request, which RocketMQ 4 lacks, and passes over what they hold.
+func (r *run) reuseTopics(ctx context.Context, b *broker) error {
+	topics := make([]remoting.TopicConfig, r.Topics)
+	for i := range topics {
+		topics[i] = remoting.NewTopicConfig(r.topicName(i), int32(r.Queues))
+	}
+	if err := r.callWithBody(ctx, b.addr, "creating the topics", remoting.UpdateTopicList, map[string]any{"topicConfigList": topics}); err != nil {
+		return err
+	}
+	return eachAtOnce(ctx, len(b.queues), func(ctx context.Context, i int) (err error) {
+		b.queues[i].next, err = r.endOf(ctx, b, b.queues[i])
+		return err
+	})
+}
+
+func (r *run) endOf(ctx context.Context, b *broker, q *queue) (int64, error) {
+	response, err := r.call(ctx, b.addr, "asking for a queue's end", remoting.Command{
+		Code: remoting.GetMaxOffset, Fields: map[string]string{"topic": q.topic, "queueId": strconv.Itoa(q.id)},
+	})
+	if err != nil {
+		return 0, err
+	}
+	offset, _ := remoting.ParseInt(response.Fields.Get("offset"))
+	return offset, nil
 }
 
 // deleteTopics also deletes the group, and the retry topics that brokers make for it.
@@ -225,14 +257,8 @@ func (r *run) awaitIndexed(ctx context.Context) error {
 				}
 			}
 			for r.now() < deadline {
-				response, err := r.call(ctx, b.addr, "asking for a queue's end", remoting.Command{
-					Code: remoting.GetMaxOffset, Fields: map[string]string{"topic": b.queues[i].topic, "queueId": strconv.Itoa(b.queues[i].id)},
-				})
-				if err != nil {
+				if offset, err := r.endOf(ctx, b, b.queues[i]); err != nil || offset >= end {
 					return err
-				}
-				if offset, _ := remoting.ParseInt(response.Fields.Get("offset")); offset >= end {
-					break
 				}
 				time.Sleep(10 * time.Millisecond)
 			}

@@ -71,6 +71,7 @@ Scenarios:`
 	f.DurationVar(&o.Duration, "duration", 0, "how long to send (default 4s, or 10s under --chaos, and at most 2 GiB)")
 	f.Int64Var(&o.Count, "count", 0, "how many messages to send")
 	f.BoolVar(&o.Binary, "binary", false, "send binary headers instead of JSON")
+	f.BoolVar(&o.Varied, "varied", false, "vary sizes and properties, use non-ASCII keys, and favour a few queues")
 	f.DurationVar(&o.Delay, "delay", o.Delay, "how far ahead timers are set")
 	f.DurationVar(&o.Invisible, "invisible", o.Invisible, "invisible time in pop-latency")
 	f.DurationVar(&o.Timeout, "timeout", o.Timeout, "how long to wait for an answer or a missing message")
