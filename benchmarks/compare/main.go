@@ -6,9 +6,9 @@ package main
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"os/signal"
@@ -27,7 +27,8 @@ type options struct {
 	duration time.Duration
 	heap     string
 	dir      string
-	json     bool
+	json     string
+	chart    string
 	workDir  string // set once the command has moved into its own network namespace
 }
 
@@ -47,7 +48,7 @@ func newCommand() *cobra.Command {
 	var o options
 	help := "Compare Apogee with RocketMQ " + rocketMQVersion + ".\n\nRows:"
 	for _, r := range allRows() {
-		help += fmt.Sprintf("\n  %-14s %s", r.name, r.title)
+		help += fmt.Sprintf("\n  %-16s %s", r.name, r.title)
 	}
 	cmd := &cobra.Command{
 		Use: "compare", Long: help, Args: cobra.NoArgs, SilenceUsage: true, SilenceErrors: true,
@@ -70,7 +71,8 @@ func newCommand() *cobra.Command {
 	f.DurationVar(&o.duration, "duration", 3*time.Second, "how long each measurement sends")
 	f.StringVar(&o.heap, "heap", "8g", "the RocketMQ broker's heap")
 	f.StringVar(&o.dir, "dir", launch.TempDir(), "where the stores go")
-	f.BoolVar(&o.json, "json", false, "print JSON, with every round's figure")
+	f.StringVar(&o.json, "json", "", "also write every round's figures to this `file`")
+	f.StringVar(&o.chart, "chart", "", "also draw the ratios in this SVG `file`")
 	f.StringVar(&o.workDir, workDirFlag, "", "")
 	f.Lookup(workDirFlag).Hidden = true
 	return cmd
@@ -108,14 +110,19 @@ func (o *options) compare(ctx context.Context, rows []row) error {
 	if err != nil {
 		return err
 	}
-	if o.json {
-		encoder := json.NewEncoder(os.Stdout)
-		encoder.SetIndent("", "  ")
-		err = encoder.Encode(report)
-	} else {
-		report.printMarkdown(os.Stdout)
+	report.printMarkdown(os.Stdout)
+	return errors.Join(save(o.json, report.writeJSON), save(o.chart, report.drawChart), report.failures())
+}
+
+func save(path string, write func(io.Writer) error) error {
+	if path == "" {
+		return nil
 	}
-	return errors.Join(err, report.failures())
+	file, err := os.Create(path)
+	if err != nil {
+		return err
+	}
+	return errors.Join(write(file), file.Close())
 }
 
 func progress(format string, args ...any) {

@@ -5,112 +5,124 @@ package main
 import (
 	"context"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/apogee-mq/apogee/benchmarks/load"
 )
 
-// samples are the rounds of each work on one kind of server.
-type samples map[work][]sample
+// samples are the rounds of each trial on one kind of server.
+type samples map[trial][]sample
 
 func (o *options) measureAll(ctx context.Context, rows []row) (*report, error) {
-	progress("measuring the disk")
-	disk, err := measureDisk(o.workDir, o.rounds)
-	if err != nil {
-		return nil, err
-	}
-	apogee := samples{}
+	apogee, rocketMQ := samples{}, samples{}
 	for range o.rounds {
-		for _, w := range worksOf(rows, syncFlush, asyncFlush, syncReplica) {
-			start := o.startApogee
-			if w.scenario == replicatedSend {
-				start = o.startApogeePair
+		for _, r := range firstOfEach(rows, row.onApogee) {
+			t := r.onApogee()
+			m, err := o.measureFresh(ctx, "Apogee: "+r.name, o.startApogee, t)
+			if err == nil && t.work.scenario == "send" {
+				m.limits, err = o.measureLimits(t)
 			}
-			if err := o.measureFresh(ctx, "Apogee", start, w, apogee); err != nil {
+			if err != nil {
 				return nil, err
 			}
+			apogee[t] = append(apogee[t], m)
 		}
 	}
-	rocketMQ := map[flushMode]samples{}
-	for _, flush := range []flushMode{asyncFlush, syncFlush, syncReplica} {
-		if rocketMQ[flush], err = o.measureRocketMQ(ctx, flush, worksOf(rows, flush)); err != nil {
+	rocketMQRows := firstOfEach(rows, row.onRocketMQ)
+	for _, first := range firstOfEach(rows, func(r row) setup { return r.setups.rocketMQ }) {
+		others := func(r row) bool { return r.setups.rocketMQ != first.setups.rocketMQ }
+		if err := o.measureRocketMQ(ctx, slices.DeleteFunc(slices.Clone(rocketMQRows), others), rocketMQ); err != nil {
 			return nil, err
 		}
 	}
-	return newReport(rows, apogee, rocketMQ, disk), nil
+	return newReport(rows, apogee, rocketMQ), nil
 }
 
-// measureRocketMQ keeps one broker for all the rounds, so that its compiler has done its work: it
-// first takes a long run of sends, and one round that does not count.
-func (o *options) measureRocketMQ(ctx context.Context, flush flushMode, works []work) (samples, error) {
-	name, measured := "RocketMQ "+flush.String(), samples{}
-	start := func(ctx context.Context, dir string) (*server, error) { return o.startRocketMQ(ctx, dir, flush) }
-	if i := slices.Index(works, work{}); i >= 0 {
-		works = slices.Delete(works, i, i+1)
-		for range o.rounds {
-			if err := o.measureFresh(ctx, name, start, work{}, measured); err != nil {
-				return nil, err
+// measureRocketMQ takes rows of one setup. It keeps one broker for all the rounds, so that its compiler has
+// done its work: it first takes a long run of sends, and one round that does not count.
+func (o *options) measureRocketMQ(ctx context.Context, rows []row, into samples) error {
+	if i := slices.IndexFunc(rows, func(r row) bool { return r.work == work{} }); i >= 0 {
+		for t := rows[i].onRocketMQ(); len(into[t]) < o.rounds; {
+			m, err := o.measureFresh(ctx, "RocketMQ: "+rows[i].name, o.startRocketMQ, t)
+			if err != nil {
+				return err
 			}
+			into[t] = append(into[t], m)
+		}
+		if rows = slices.Delete(rows, i, i+1); len(rows) == 0 {
+			return nil
 		}
 	}
-	if len(works) == 0 {
-		return measured, nil
-	}
-	return measured, o.withServer(ctx, start, func(s *server) error {
+	return o.withServer(ctx, o.startRocketMQ, rows[0].setups.rocketMQ, func(s *server) error {
 		warmUp := *o
-		warmUp.duration *= 4
-		err := warmUp.measure(ctx, name+", warming up", s, work{scenario: "send", connections: 4, inFlight: 256}, samples{})
+		warmUp.duration *= 3
+		if _, err := warmUp.measure(ctx, "RocketMQ: warming up", s, work{scenario: "send"}); err != nil {
+			return err
+		}
 		for round := 0; round <= o.rounds; round++ {
-			label, into := name, measured
-			if round == 0 {
-				label, into = name+", warming up", samples{}
-			}
-			for _, w := range works {
-				if err == nil {
-					err = o.measure(ctx, label, s, w, into)
+			for _, r := range rows {
+				m, err := o.measure(ctx, "RocketMQ: "+r.name, s, r.work)
+				if err != nil {
+					return err
+				}
+				if round > 0 {
+					into[r.onRocketMQ()] = append(into[r.onRocketMQ()], m)
 				}
 			}
 		}
-		return err
+		return nil
 	})
 }
 
-func (o *options) measureFresh(ctx context.Context, name string, start starter, w work, into samples) error {
-	return o.withServer(ctx, start, func(s *server) error { return o.measure(ctx, name, s, w, into) })
+func (o *options) measureFresh(ctx context.Context, label string, start starter, t trial) (m sample, err error) {
+	err = o.withServer(ctx, start, t.setup, func(s *server) (err error) {
+		m, err = o.measure(ctx, label, s, t.work)
+		return err
+	})
+	return m, err
 }
 
-func (o *options) measure(ctx context.Context, name string, s *server, w work, into samples) error {
-	if err := o.settleDisk(); err != nil {
-		return err
-	}
+func (o *options) measure(ctx context.Context, label string, s *server, w work) (sample, error) {
 	m := sample{Result: load.Result{Status: load.Passed}, startUp: s.startUp}
-	if scenario, isLoad := load.Find(strings.TrimSuffix(w.scenario, replicatedSuffix)); isLoad {
-		if err := await(ctx, s.process, s.isRegistered); err != nil {
-			return err
-		}
-		config := load.Defaults()
-		config.NameServers, config.ServerUsage = []string{s.nameServer}, s.process.Usage
-		config.Connections, config.InFlight, config.Count = w.connections, w.inFlight, w.count
-		config.Timeout = 30 * time.Second
-		if !w.backlog {
-			config.Duration = o.duration
-		}
-		if m.Result = load.Run(ctx, scenario, config); m.Status != load.Passed && m.Audit != nil {
-			m.Error += ": " + m.Audit.String()
-		}
-	} else {
+	if err := o.settleDisk(); err != nil {
+		return m, err
+	}
+	if w == (work{}) {
 		time.Sleep(time.Second)
 		usage, err := s.process.Usage()
-		if err != nil {
-			return err
-		}
 		m.idleMemory = usage.AnonymousMemory
+		return m, err
 	}
-	if ctx.Err() != nil {
-		return context.Cause(ctx)
+	if err := await(ctx, s.process, s.isRegistered); err != nil {
+		return m, err
 	}
-	progress("%s: %s: %s %s", name, w, m.Status, m.Error)
-	into[w] = append(into[w], m)
-	return nil
+	if w.cold {
+		o.readCold(ctx, s, w, &m)
+	} else {
+		m.Result = play(ctx, w, s.config(w, o.duration))
+	}
+	if m.Status == load.Passed {
+		progress("%s: %s/s, p99 %s ms", label, rounded(rate.of(m)), rounded(p99.of(m)))
+	} else {
+		progress("%s: %s %s", label, m.Status, m.Error)
+	}
+	return m, context.Cause(ctx)
+}
+
+func (s *server) config(w work, duration time.Duration) load.Config {
+	config := w.config(duration)
+	config.NameServers, config.Dialer, config.ServerUsage = []string{s.nameServer}, s.dialer, s.process.Usage
+	if w.tls {
+		config.Dialer.TLS = load.UnverifiedTLS()
+	}
+	return config
+}
+
+func play(ctx context.Context, w work, config load.Config) load.Result {
+	scenario, _ := load.Find(w.scenario)
+	result := load.Run(ctx, scenario, config)
+	if result.Status != load.Passed && result.Audit != nil {
+		result.Error += ": " + result.Audit.String()
+	}
+	return result
 }

@@ -3,6 +3,8 @@
 package main
 
 import (
+	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -17,18 +19,20 @@ import (
 
 type report struct {
 	Cores int          `json:"cores"`
-	Disk  disk         `json:"disk"`
 	Rows  []comparison `json:"rows"`
 }
 
 type comparison struct {
-	Row           string  `json:"row"`
-	Title         string  `json:"title"`
-	RocketMQFlush string  `json:"rocketmqFlush"`
-	Apogee        figure  `json:"apogee"`
-	RocketMQ      figure  `json:"rocketmq"`
-	Advantage     float64 `json:"advantage,omitempty"` // above 1 where Apogee is better
-	unit          string
+	Row       string  `json:"row"`
+	Title     string  `json:"title"`
+	Syncs     string  `json:"syncs"` // which server does before it acknowledges
+	Apogee    figure  `json:"apogee"`
+	RocketMQ  figure  `json:"rocketmq"`
+	Advantage float64 `json:"advantage,omitempty"` // above 1 where Apogee is better
+	Goal      float64 `json:"goal,omitempty"`
+	Sockets   float64 `json:"socketLimit,omitempty"`
+	Disk      float64 `json:"diskLimit,omitempty"`
+	unit      string
 }
 
 // figure has a median only if every round passed its check.
@@ -41,12 +45,17 @@ type figure struct {
 	Results []load.Result `json:"results,omitempty"`
 }
 
-func newReport(rows []row, apogee samples, rocketMQ map[flushMode]samples, d disk) *report {
-	all := &report{Cores: runtime.NumCPU(), Disk: d}
+func newReport(rows []row, apogee, rocketMQ samples) *report {
+	all := &report{Cores: runtime.NumCPU()}
 	for _, r := range rows {
+		ours := apogee[r.onApogee()]
 		c := comparison{
-			Row: r.name, Title: r.title, RocketMQFlush: r.flush.String(), unit: r.metric.unit,
-			Apogee: newFigure(apogee[r.work], r.metric), RocketMQ: newFigure(rocketMQ[r.flush][r.work], r.metric),
+			Row: r.name, Title: r.title, Syncs: r.setups.flush(), Goal: r.goal, unit: r.metric.unit,
+			Apogee: newFigure(ours, r.metric), RocketMQ: newFigure(rocketMQ[r.onRocketMQ()], r.metric),
+		}
+		if !r.metric.lowerIsBetter {
+			c.Sockets = medianOf(ours, func(s sample) float64 { return s.limits.sockets })
+			c.Disk = medianOf(ours, func(s sample) float64 { return s.limits.disk })
 		}
 		if c.Apogee.Median > 0 && c.RocketMQ.Median > 0 {
 			if c.Advantage = c.Apogee.Median / c.RocketMQ.Median; r.metric.lowerIsBetter {
@@ -74,13 +83,17 @@ func newFigure(rounds []sample, m metric) figure {
 		}
 	}
 	if f.Status == load.Passed {
-		f.Median = median(f.Rounds)
+		f.Median = medianOf(rounds, m.of)
 	}
 	return f
 }
 
-func median(values []float64) float64 {
-	sorted := slices.Sorted(slices.Values(values))
+func medianOf[T any](items []T, value func(T) float64) float64 {
+	sorted := make([]float64, len(items))
+	for i, item := range items {
+		sorted[i] = value(item)
+	}
+	slices.Sort(sorted)
 	return (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2
 }
 
@@ -95,17 +108,41 @@ func (r *report) failures() (err error) {
 	return err
 }
 
+func (r *report) writeJSON(w io.Writer) error {
+	encoder := json.NewEncoder(w)
+	encoder.SetIndent("", "  ")
+	return encoder.Encode(r)
+}
+
 func (r *report) printMarkdown(w io.Writer) {
-	fmt.Fprintf(w, "| Work | Apogee, sync flush | RocketMQ %s | RocketMQ's flush | Apogee is better by |\n|---|--:|--:|---|--:|\n", rocketMQVersion)
+	fmt.Fprintf(w, "| Work | Who syncs | Apogee | RocketMQ %s | Better by | Goal |\n|---|---|--:|--:|--:|--:|\n", rocketMQVersion)
 	for _, c := range r.Rows {
-		advantage := ""
-		if c.Advantage > 0 {
-			advantage = rounded(c.Advantage) + "x"
+		goal := withUnit(c.Goal, "x")
+		if c.Advantage < c.Goal {
+			goal += ", missed"
 		}
-		fmt.Fprintf(w, "| %s | %s | %s | %s | %s |\n", c.Title, c.Apogee.cell(c.unit), c.RocketMQ.cell(c.unit), c.RocketMQFlush, advantage)
+		fmt.Fprintf(w, "| %s | %s | %s | %s | %s | %s |\n", c.Title, c.Syncs, c.Apogee.cell(c.unit), c.RocketMQ.cell(c.unit), withUnit(c.Advantage, "x"), goal)
 	}
-	fmt.Fprintf(w, "\n%d cores. The disk alone, with write and fdatasync: %s/s of 1 KiB, and %s MiB/s in writes of 1 MiB.\n",
-		r.Cores, rounded(r.Disk.SyncsPerSecond), rounded(r.Disk.MiBPerSecond))
+	fmt.Fprint(w, "\n| Work | Who syncs | Sockets alone | Disk alone | Apogee, of the lower | Apogee's CPU | RocketMQ's CPU | Harness's CPU |\n|---|---|--:|--:|--:|--:|--:|--:|\n")
+	for _, c := range r.Rows {
+		if c.Sockets > 0 && c.Advantage > 0 {
+			server, harness := func(p load.Phase) float64 { return p.ServerCPU }, func(p load.Phase) float64 { return p.HarnessCPU }
+			fmt.Fprintf(w, "| %s | %s | %s | %s | %.0f%% | %s | %s | %s |\n", c.Title, c.Syncs, withUnit(c.Sockets, "/s"), withUnit(c.Disk, "/s"),
+				100*c.Apogee.Median/min(c.Sockets, cmp.Or(c.Disk, c.Sockets)), c.Apogee.cpu(server), c.RocketMQ.cpu(server), c.Apogee.cpu(harness))
+		}
+	}
+}
+
+func (f figure) cpu(of func(load.Phase) float64) string {
+	return withUnit(medianOf(f.Results, func(r load.Result) float64 { return of(r.Phases[0]) }), " µs")
+}
+
+// withUnit leaves a figure that was not measured blank.
+func withUnit(value float64, unit string) string {
+	if value == 0 {
+		return ""
+	}
+	return rounded(value) + unit
 }
 
 func (f figure) cell(unit string) string {

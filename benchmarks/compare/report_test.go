@@ -3,6 +3,7 @@
 package main
 
 import (
+	"encoding/xml"
 	"strings"
 	"testing"
 
@@ -12,23 +13,29 @@ import (
 )
 
 func TestTableShowsMediansAndNoFigureForAFailedRound(t *testing.T) {
-	rows, err := chooseRows([]string{"send-async", "cpu", "pop"})
+	rows, err := chooseRows([]string{"send", "cpu", "pop"})
 	require.NoError(t, err)
 	passed := func(rate, cpu float64) sample {
-		return sample{Result: load.Result{Status: load.Passed, Phases: []load.Phase{{Rate: rate, ServerCPU: cpu}}}}
+		return sample{Result: load.Result{Scenario: "send", Status: load.Passed, Phases: []load.Phase{{Rate: rate, ServerCPU: cpu}}}}
 	}
 	shedding := passed(100_000, 20)
 	shedding.Refused = map[int32]int64{2: 1500}
-	send, pop := rows[0].work, rows[2].work
+	limited := passed(512_345, 2)
+	limited.limits = limits{sockets: 2_000_000, disk: 640_000}
 	r := newReport(rows,
-		samples{send: {passed(900_000, 1), passed(300_000, 9), passed(512_345, 2)}, pop: {passed(1, 1), {Result: load.Result{Status: load.NotServed}}}},
-		map[flushMode]samples{asyncFlush: {send: {shedding}, pop: {passed(30_000, 1)}}}, disk{})
+		samples{rows[0].onApogee(): {limited, passed(300_000, 9), limited}, rows[2].onApogee(): {passed(1, 1), {Result: load.Result{Status: load.NotServed}}}},
+		samples{rows[0].onRocketMQ(): {shedding}, rows[2].onRocketMQ(): {passed(30_000, 1)}})
 
-	var table strings.Builder
+	var table, chart strings.Builder
 	r.printMarkdown(&table)
-	require.Contains(t, table.String(), "| 512,000/s | 100,000/s (1,500 refused) | async | 5.12x |")
-	require.Contains(t, table.String(), "| 2 µs | 20 µs (1,500 refused) | async | 10x |")
-	require.Contains(t, table.String(), "| pop with ack | not served | 30,000/s | async |  |")
+	require.Contains(t, table.String(), "| Apogee | 512,000/s | 100,000/s (1,500 refused) | 5.12x | 5x |")
+	require.Contains(t, table.String(), "| 2 µs | 20 µs (1,500 refused) | 10x | 10x |")
+	require.Contains(t, table.String(), "| pop with ack | Apogee | not served | 30,000/s |  | 2x, missed |")
+	require.Contains(t, table.String(), "| 2,000,000/s | 640,000/s | 80% | 2 µs | 20 µs |")
+	require.NoError(t, r.drawChart(&chart))
+	require.NoError(t, xml.Unmarshal([]byte(chart.String()), new(any)))
+	require.Contains(t, chart.String(), ">5.12x<")
+	require.NotContains(t, chart.String(), "pop with ack")
 	require.ErrorContains(t, r.failures(), "pop on Apogee: not served")
 }
 

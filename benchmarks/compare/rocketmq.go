@@ -7,11 +7,11 @@ import (
 	_ "embed"
 	"errors"
 	"fmt"
+	"maps"
 	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strings"
 	"time"
 
 	"github.com/apogee-mq/apogee/benchmarks/launch"
@@ -56,11 +56,12 @@ func fetchRocketMQ(ctx context.Context) error {
 }
 
 // startRocketMQ starts a name server and then a broker. Only the broker's time and cost are counted.
-func (o *options) startRocketMQ(ctx context.Context, dir string, flush flushMode) (*server, error) {
-	nameServer, err := startJava(dir, "namesrv.NamesrvStartup", "512m", "bindAddress=127.0.0.1")
+func (o *options) startRocketMQ(ctx context.Context, s *server) error {
+	nameServer, err := startJava(s.dir, "namesrv.NamesrvStartup", "512m", map[string]string{"bindAddress": "127.0.0.1"})
 	if err != nil {
-		return nil, err
+		return err
 	}
+	s.nameServer, s.broker, s.helpers = rocketMQNameServer, rocketMQBroker, []*launch.Process{nameServer}
 	err = await(ctx, nameServer, func(ctx context.Context) error {
 		conn, err := new(net.Dialer).DialContext(ctx, "tcp", rocketMQNameServer)
 		if err != nil {
@@ -68,36 +69,47 @@ func (o *options) startRocketMQ(ctx context.Context, dir string, flush flushMode
 		}
 		return conn.Close()
 	})
-	s := &server{nameServer: rocketMQNameServer, broker: rocketMQBroker, started: time.Now(), helpers: []*launch.Process{nameServer}}
-	switch {
-	case err != nil:
-	case flush == syncReplica:
-		err = o.startRocketMQPair(s, dir)
-	default:
-		s.process, err = o.startRocketMQBroker(dir, flush)
-	}
 	if err != nil {
-		s.kill()
-		return nil, err
+		return err
 	}
-	return s, nil
+	s.started = time.Now()
+	if s.process, err = o.startRocketMQBroker(filepath.Join(s.dir, "master"), s.masterSettings()); err != nil || !s.setup.replicated {
+		return err
+	}
+	settings := s.slaveSettings()
+	settings["listenPort"], settings["haListenPort"] = "11911", "11912"
+	slave, err := o.startRocketMQBroker(filepath.Join(s.dir, "slave"), settings)
+	s.helpers = append(s.helpers, slave)
+	return err
 }
 
-func (o *options) startRocketMQBroker(dir string, flush flushMode, more ...string) (*launch.Process, error) {
-	return startJava(dir, "broker.BrokerStartup", o.heap, append(more,
-		"brokerName=broker-a", "bindAddress=127.0.0.1", "brokerIP1=127.0.0.1", "brokerIP2=127.0.0.1", "namesrvAddr="+rocketMQNameServer,
-		"flushDiskType="+string(flush), "enablePropertyFilter=true")...)
+func (o *options) startRocketMQBroker(dir string, settings map[string]string) (*launch.Process, error) {
+	maps.Copy(settings, map[string]string{
+		"brokerName": "broker-a", "bindAddress": "127.0.0.1", "brokerIP1": "127.0.0.1", "brokerIP2": "127.0.0.1", "namesrvAddr": rocketMQNameServer,
+		"enablePropertyFilter": "true",
+		// The stores share a disk with whatever else the machine has, so how full it is must not matter.
+		"diskMaxUsedSpaceRatio": "95", "cleanFileForciblyEnable": "false",
+	})
+	if settings["authenticationEnabled"] != "" {
+		settings["authenticationMetadataProvider"] = "org.apache.rocketmq.auth.authentication.provider.LocalAuthenticationMetadataProvider"
+		settings["authorizationMetadataProvider"] = "org.apache.rocketmq.auth.authorization.provider.LocalAuthorizationMetadataProvider"
+	}
+	return startJava(dir, "broker.BrokerStartup", o.heap, settings)
 }
 
 // startJava uses the heap flags of RocketMQ's start scripts, except AlwaysPreTouch: that would charge
 // the whole heap to its start and to its idle memory.
-func startJava(dir, class, heap string, settings ...string) (*launch.Process, error) {
+func startJava(dir, class, heap string, settings map[string]string) (*launch.Process, error) {
 	home, err := rocketMQHome()
 	if err != nil {
 		return nil, err
 	}
 	conf := filepath.Join(dir, class+".conf")
-	if err := os.WriteFile(conf, []byte(strings.Join(settings, "\n")+"\n"), 0o644); err != nil {
+	var lines []byte
+	for key, value := range settings {
+		lines = fmt.Appendf(lines, "%s=%s\n", key, value)
+	}
+	if err := errors.Join(os.MkdirAll(dir, 0o700), os.WriteFile(conf, lines, 0o600)); err != nil {
 		return nil, err
 	}
 	java := exec.Command("java", "-server", "-Xms"+heap, "-Xmx"+heap, "-XX:MaxDirectMemorySize=15g",

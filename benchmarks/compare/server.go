@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"time"
 
@@ -13,31 +14,17 @@ import (
 
 	"github.com/apogee-mq/apogee/benchmarks/launch"
 	"github.com/apogee-mq/apogee/benchmarks/load"
+	"github.com/apogee-mq/apogee/messages/auth"
 	"github.com/apogee-mq/apogee/messages/remoting"
 	"github.com/apogee-mq/apogee/netio/client"
 )
 
-type flushMode string
-
-const (
-	syncFlush  flushMode = "SYNC_FLUSH"
-	asyncFlush flushMode = "ASYNC_FLUSH"
-	// syncReplica is sync flush on a master and on a slave that it waits for.
-	syncReplica flushMode = "SYNC_MASTER"
-)
-
-func (f flushMode) String() string {
-	switch f {
-	case syncFlush:
-		return "sync"
-	case syncReplica:
-		return "sync, on both"
-	}
-	return "async"
-}
-
 // server is a running Apogee or RocketMQ.
 type server struct {
+	setup      setup
+	dir        string
+	admin      auth.Credentials
+	dialer     client.Dialer // of the harness's user
 	process    *launch.Process
 	helpers    []*launch.Process // RocketMQ's name server, and any slave
 	nameServer string
@@ -55,19 +42,29 @@ func (s *server) kill() {
 	}
 }
 
-type starter func(ctx context.Context, dir string) (*server, error)
-
-func (o *options) startApogee(ctx context.Context, dir string) (*server, error) {
-	started := time.Now()
-	daemon, err := launch.Start(ctx, launch.Options{Binary: o.apogeeBinary(), Store: dir})
-	if err != nil {
-		return nil, err
+// masterSettings and slaveSettings mean the same to both servers.
+func (s *server) masterSettings() map[string]string {
+	settings := map[string]string{"flushDiskType": s.setup.flushDiskType()}
+	maps.Copy(settings, s.protection().Settings(s.admin))
+	if s.setup.replicated {
+		maps.Copy(settings, map[string]string{"totalReplicas": "2", "inSyncReplicas": "2", "brokerRole": "SYNC_MASTER"})
 	}
-	return &server{process: daemon.Process, nameServer: daemon.Namesrv, broker: daemon.Broker, started: started}, nil
+	return settings
 }
 
+func (s *server) slaveSettings() map[string]string {
+	settings := s.masterSettings()
+	maps.Copy(settings, map[string]string{"brokerRole": "SLAVE", "brokerId": "1", "namesrvAddr": s.nameServer})
+	return settings
+}
+
+func (s *server) protection() load.Protection { return load.Protection{Signed: s.setup.signed} }
+
+// starter starts the server's processes, and notes them and their addresses in it.
+type starter func(context.Context, *server) error
+
 // withServer runs a server on a new store for the length of use, and then deletes the store.
-func (o *options) withServer(ctx context.Context, start starter, use func(*server) error) (err error) {
+func (o *options) withServer(ctx context.Context, start starter, how setup, use func(*server) error) (err error) {
 	dir, err := os.MkdirTemp(o.workDir, "store-")
 	if err != nil {
 		return err
@@ -76,12 +73,19 @@ func (o *options) withServer(ctx context.Context, start starter, use func(*serve
 	if err := o.settleDisk(); err != nil {
 		return err
 	}
-	s, err := start(ctx, dir)
+	s := &server{setup: how, dir: dir, admin: load.NewCredentials("admin")}
+	defer s.kill()
+	if err := start(ctx, s); err != nil {
+		return err
+	}
+	err = await(ctx, s.process, func(ctx context.Context) (err error) {
+		s.dialer, err = s.protection().Prepare(ctx, s.broker, s.admin)
+		return err
+	})
 	if err != nil {
 		return err
 	}
-	defer s.kill()
-	s.cluster = client.NewCluster([]string{s.nameServer})
+	s.cluster = s.dialer.NewCluster([]string{s.nameServer})
 	defer s.cluster.Close()
 	if err := await(ctx, s.process, s.firstSend); err != nil {
 		return err
@@ -120,7 +124,7 @@ func await(ctx context.Context, process *launch.Process, try func(context.Contex
 }
 
 // firstSend goes straight to the broker. RocketMQ's first registration with a name server is often
-// lost, and the ten seconds until its next are not counted against it.
+// lost, and the ten seconds until its next are not counted against it. A pair accepts it once its slave is in sync.
 func (s *server) firstSend(ctx context.Context) error {
 	response, err := s.cluster.Call(ctx, s.broker, load.BareSend("first", 0))
 	if err != nil {

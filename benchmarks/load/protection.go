@@ -17,6 +17,11 @@ type Protection struct {
 	TLS    bool // with the certificate that the server makes itself
 }
 
+// UnverifiedTLS accepts the certificate that a throw-away server makes itself.
+func UnverifiedTLS() *tls.Config {
+	return &tls.Config{InsecureSkipVerify: true, DynamicRecordSizingDisabled: true}
+}
+
 // NewCredentials makes a password up.
 func NewCredentials(user string) auth.Credentials {
 	return auth.Credentials{User: user, Password: rand.Text()}
@@ -36,7 +41,7 @@ func (p Protection) Settings(admin auth.Credentials) map[string]string {
 // Prepare makes the harness's user on a broker that runs with those settings, and returns how to connect as it.
 func (p Protection) Prepare(ctx context.Context, broker string, admin auth.Credentials) (dialer client.Dialer, err error) {
 	if p.TLS {
-		dialer.TLS = &tls.Config{InsecureSkipVerify: true, DynamicRecordSizingDisabled: true}
+		dialer.TLS = UnverifiedTLS()
 	}
 	if !p.Signed {
 		return dialer, nil
