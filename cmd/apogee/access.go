@@ -3,17 +3,14 @@ package main
 import (
 	"bufio"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
 	"strings"
-	"text/tabwriter"
 
 	"github.com/spf13/cobra"
 
 	"github.com/apogee-mq/apogee/messages/remoting"
+	"github.com/apogee-mq/apogee/netio/admin"
 )
 
 func accessCommands() []*cobra.Command { return []*cobra.Command{newUserCommand(), newACLCommand()} }
@@ -21,24 +18,9 @@ func accessCommands() []*cobra.Command { return []*cobra.Command{newUserCommand(
 // accountHolders are the brokers whose users a command is about: that of -b, or every master, since each has its own.
 type accountHolders struct{ *target }
 
-func (h accountHolders) addresses(ctx context.Context) (addresses []string, err error) {
-	if h.address != "" {
-		return []string{h.address}, nil
-	}
-	brokers, err := h.brokers(ctx)
-	for _, name := range slices.Sorted(maps.Keys(brokers)) {
-		master, found := brokers[name].Addrs[remoting.MasterID]
-		if !found {
-			return nil, fmt.Errorf("broker %q has no master; try again when it has one, or choose a broker with -b", name)
-		}
-		addresses = append(addresses, master)
-	}
-	return addresses, err
-}
-
 // change asks every broker, also after one has refused, and says what each has done.
 func (h accountHolders) change(cmd *cobra.Command, request remoting.Command, done string) error {
-	addresses, err := h.addresses(cmd.Context())
+	addresses, err := h.addresses(cmd.Context(), (*admin.Client).Masters)
 	for _, address := range addresses {
 		_, refusal := h.callAt(cmd.Context(), address, request)
 		if err = errors.Join(err, refusal); refusal == nil {
@@ -63,9 +45,9 @@ type accountListing[T any] struct {
 }
 
 func (l accountListing[T]) addTo(cmd *cobra.Command) *cobra.Command {
-	asJSON := cmd.Flags().Bool("json", false, "Print JSON")
+	show := addJSONFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		addresses, err := l.holders.addresses(cmd.Context())
+		addresses, err := l.holders.addresses(cmd.Context(), (*admin.Client).Masters)
 		if err != nil {
 			return err
 		}
@@ -75,24 +57,19 @@ func (l accountListing[T]) addTo(cmd *cobra.Command) *cobra.Command {
 				return err
 			}
 		}
-		if *asJSON {
-			encoder := json.NewEncoder(cmd.OutOrStdout())
-			encoder.SetIndent("", "  ")
-			return encoder.Encode(byBroker)
-		}
-		table := tabwriter.NewWriter(cmd.OutOrStdout(), 0, 0, 2, ' ', 0)
-		fmt.Fprintln(table, l.heading+"\tBROKER")
-		for _, address := range addresses {
-			for _, item := range byBroker[address] {
-				for _, row := range l.rows(item) {
-					for _, cell := range row {
-						fmt.Fprint(table, printable(cell), "\t")
+		return show(byBroker, func(t *table) {
+			fmt.Fprintln(t, l.heading+"\tBROKER")
+			for _, address := range addresses {
+				for _, item := range byBroker[address] {
+					for _, row := range l.rows(item) {
+						for _, cell := range row {
+							fmt.Fprint(t, printable(cell), "\t")
+						}
+						t.row(address)
 					}
-					fmt.Fprintln(table, printable(address))
 				}
 			}
-		}
-		return table.Flush()
+		})
 	}
 	return cmd
 }

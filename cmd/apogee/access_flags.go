@@ -3,7 +3,6 @@ package main
 import (
 	"bufio"
 	"cmp"
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
@@ -17,8 +16,6 @@ import (
 
 	"github.com/apogee-mq/apogee/actors/settings"
 	"github.com/apogee-mq/apogee/messages/auth"
-	"github.com/apogee-mq/apogee/messages/remoting"
-	"github.com/apogee-mq/apogee/netio"
 	"github.com/apogee-mq/apogee/netio/certs"
 	"github.com/apogee-mq/apogee/netio/client"
 )
@@ -128,27 +125,4 @@ func readSecret(in io.Reader, prompts io.Writer, prompt string) (string, error) 
 		return "", errors.Join(errors.New("standard input holds no password"), lines.Err())
 	}
 	return strings.TrimPrefix(lines.Text(), "\uFEFF"), nil
-}
-
-// withAdvice adds the flag that would help, if one would.
-func withAdvice(err error, d client.Dialer) error {
-	if advice := adviceOn(err, d); advice != "" {
-		return fmt.Errorf("%w\n%s", err, advice)
-	}
-	return err
-}
-
-func adviceOn(err error, d client.Dialer) string {
-	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted {
-		return "name the server's authority with --tls-ca, or accept any certificate with --tls-insecure"
-	}
-	switch refusal, _ := errors.AsType[*remoting.Error](err); {
-	case refusal == nil:
-		return ""
-	case refusal.Remark == netio.RemarkTLSRequired:
-		return "add --tls"
-	case refusal.Remark == auth.RemarkUnsigned && d.Credentials.User == "":
-		return "add --user NAME, or set APOGEE_USER and " + passwordVariable
-	}
-	return ""
 }

@@ -34,9 +34,7 @@ func newActorsCommand() *cobra.Command {
 			return fmt.Errorf("reading the list of actors: %w", err)
 		}
 		if *asJSON {
-			encoder := json.NewEncoder(cmd.OutOrStdout())
-			encoder.SetIndent("", "  ")
-			return encoder.Encode(actors)
+			return printJSON(cmd.OutOrStdout(), actors, "  ")
 		}
 		return printActors(cmd.OutOrStdout(), actors)
 	}

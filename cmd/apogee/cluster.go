@@ -39,9 +39,7 @@ func newClusterStatusCommand(cluster *target) *cobra.Command {
 			return err
 		}
 		if *asJSON {
-			encoder := json.NewEncoder(cmd.OutOrStdout())
-			encoder.SetIndent("", "  ")
-			return encoder.Encode(status)
+			return printJSON(cmd.OutOrStdout(), status, "  ")
 		}
 		return printClusterStatus(cmd.OutOrStdout(), status)
 	}

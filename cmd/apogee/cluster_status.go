@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"maps"
 	"net"
 	"slices"
 	"strings"
@@ -16,16 +15,17 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/apogee-mq/apogee/messages/remoting"
+	"github.com/apogee-mq/apogee/netio/admin"
 )
 
 // clusterStatus asks every broker at once, since some may be paused or cut off, and prefers one that has a leader.
 // It also returns the broker that answered.
 func (t *target) clusterStatus(ctx context.Context) (status remoting.ClusterStatus, from string, err error) {
-	addresses, err := t.everyBroker(ctx)
+	addresses, err := t.addresses(ctx, (*admin.Client).Brokers)
 	if err != nil {
 		return status, "", err
 	}
-	ctx, cancel := context.WithTimeout(ctx, callTimeout/2)
+	ctx, cancel := context.WithTimeout(ctx, admin.CallTimeout/2)
 	defer cancel()
 	type answer struct {
 		status remoting.ClusterStatus
@@ -58,21 +58,6 @@ func (t *target) clusterStatus(ctx context.Context) (status remoting.ClusterStat
 		return status, "", errors.Join(failures...)
 	}
 	return status, from, nil
-}
-
-func (t *target) everyBroker(ctx context.Context) ([]string, error) {
-	if t.address != "" {
-		return []string{t.address}, nil
-	}
-	brokers, err := t.brokers(ctx)
-	if err != nil {
-		return nil, err
-	}
-	var addresses []string
-	for _, broker := range brokers {
-		addresses = slices.AppendSeq(addresses, maps.Values(broker.Addrs))
-	}
-	return slices.Compact(slices.Sorted(slices.Values(addresses))), nil
 }
 
 // findNode gives the one node that has an address or a host: a replica, or else a peer that runs none.

@@ -3,23 +3,19 @@ package main
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"os"
-	"slices"
 	"strings"
 	"sync"
-	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/apogee-mq/apogee/actors/settings"
 	"github.com/apogee-mq/apogee/cmd/conf"
 	"github.com/apogee-mq/apogee/messages/remoting"
+	"github.com/apogee-mq/apogee/netio/admin"
 	"github.com/apogee-mq/apogee/netio/client"
 )
-
-const callTimeout = 10 * time.Second
 
 // target is the running process that a command talks to.
 type target struct {
@@ -40,17 +36,8 @@ func addTargetFlags(cmd *cobra.Command) *target {
 	return t
 }
 
-// cluster connects on first use. The caller closes it.
-func (t *target) cluster() (*client.Cluster, error) {
-	nameServers, err := settings.ParseNameServers(cmp.Or(t.nameServers, os.Getenv(conf.NameServerVariable), settings.DefaultNameServer))
-	if err != nil {
-		return nil, err
-	}
-	dialer, err := t.dialer()
-	if err != nil {
-		return nil, err
-	}
-	return dialer.NewCluster(nameServers), nil
+func (t *target) nameServerList() ([]string, error) {
+	return settings.ParseNameServers(cmp.Or(t.nameServers, os.Getenv(conf.NameServerVariable), settings.DefaultNameServer))
 }
 
 // call sends one request to the only broker, or that of -b, and returns the body of a successful response.
@@ -63,75 +50,71 @@ func (t *target) call(ctx context.Context, request remoting.Command) ([]byte, er
 }
 
 // callAt is call for a server of the caller's choice.
-func (t *target) callAt(ctx context.Context, address string, request remoting.Command) ([]byte, error) {
+func (t *target) callAt(ctx context.Context, address string, request remoting.Command) (body []byte, err error) {
+	err = t.use(func(c *admin.Client) error {
+		response, err := c.Call(ctx, address, request)
+		if err == nil {
+			body = response.Body
+		}
+		return err
+	})
+	return body, err
+}
+
+// addresses is where the brokers are that list finds, such as [admin.Client.Masters].
+func (t *target) addresses(ctx context.Context, list func(*admin.Client, context.Context) ([]admin.Broker, error)) (addresses []string, err error) {
+	err = t.use(func(c *admin.Client) error {
+		brokers, err := list(c, ctx)
+		for _, broker := range brokers {
+			addresses = append(addresses, broker.Addr)
+		}
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return addresses, nil
+}
+
+func (t *target) find(ctx context.Context) (address string, err error) {
+	err = t.use(func(c *admin.Client) error {
+		brokers, err := c.Brokers(ctx)
+		if err != nil {
+			return err
+		}
+		if address = brokers[0].Addr; len(brokers) == 1 {
+			return nil
+		}
+		choices := make([]string, len(brokers))
+		for i, broker := range brokers {
+			choices[i] = fmt.Sprintf("-b %s (%s)", broker.Addr, broker.Name)
+		}
+		return fmt.Errorf("there are %d brokers; choose one: %s", len(choices), strings.Join(choices, ", "))
+	})
+	return address, err
+}
+
+// run makes the body of a command.
+func (t *target) run(do func(ctx context.Context, c *admin.Client, args []string) error) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		return t.use(func(c *admin.Client) error { return do(cmd.Context(), c, args) })
+	}
+}
+
+// use lends do a client, and adds to its error what to do next.
+func (t *target) use(do func(*admin.Client) error) error {
 	dialer, err := t.dialer()
 	if err != nil {
-		return nil, err
+		return err
 	}
-	ctx, cancel := context.WithTimeout(ctx, callTimeout)
-	defer cancel()
-	conn, err := dialer.Dial(ctx, address)
-	if err != nil {
-		return nil, withAdvice(err, dialer)
-	}
-	defer conn.Close()
-	response, err := conn.Call(ctx, request)
-	if err == nil {
-		err = response.Err()
-	}
-	if err != nil {
-		return nil, withAdvice(fmt.Errorf("%s: %w", address, err), dialer)
-	}
-	return response.Body, nil
-}
-
-// brokers asks the name servers, and fails if they know of none.
-func (t *target) brokers(ctx context.Context) (map[string]remoting.BrokerData, error) {
-	cluster, err := t.cluster()
-	if err != nil {
-		return nil, err
-	}
-	defer cluster.Close()
-	ctx, cancel := context.WithTimeout(ctx, callTimeout)
-	defer cancel()
-	info, err := cluster.Info(ctx)
-	if err != nil {
-		dialer, _ := t.dialer() // it made the cluster
-		if advice := adviceOn(err, dialer); advice != "" {
-			return nil, fmt.Errorf("%w\n%s", err, advice)
+	c := admin.NewForBroker(dialer, t.address)
+	if t.address == "" {
+		nameServers, err := t.nameServerList()
+		if err != nil {
+			return err
 		}
-		return nil, fmt.Errorf("%w\nstart one with `apogee serve`, or give its address with -n", err)
+		c = admin.New(dialer, nameServers)
 	}
-	if len(info.Brokers) == 0 {
-		return nil, errNoBroker
-	}
-	return info.Brokers, nil
-}
-
-var errNoBroker = errors.New("no broker is registered; start one with `apogee broker`, or ask the name server itself with -b")
-
-func (t *target) find(ctx context.Context) (string, error) {
-	if t.address != "" {
-		return t.address, nil
-	}
-	brokers, err := t.brokers(ctx)
-	if err != nil {
-		return "", err
-	}
-	var address string
-	var choices []string
-	for name, broker := range brokers {
-		for _, address = range broker.Addrs {
-			choices = append(choices, fmt.Sprintf("-b %s (%s)", address, name))
-		}
-	}
-	switch len(choices) {
-	case 0:
-		return "", errNoBroker
-	case 1:
-		return address, nil
-	default:
-		slices.Sort(choices)
-		return "", fmt.Errorf("there are %d brokers; choose one: %s", len(choices), strings.Join(choices, ", "))
-	}
+	defer c.Close()
+	return withAdvice(do(c), dialer)
 }

@@ -15,6 +15,9 @@ import (
 // nameServerTimeout is how long one name server may take before the next is asked.
 const nameServerTimeout = 3 * time.Second
 
+// ErrNoNameServer is joined with the reason for each.
+var ErrNoNameServer = errors.New("no name server answered")
+
 // Cluster finds brokers through name servers, and keeps one connection to each server.
 type Cluster struct {
 	dialer      Dialer
@@ -45,6 +48,12 @@ func (c *Cluster) Info(ctx context.Context) (info remoting.ClusterInfo, err erro
 	return info, err
 }
 
+// Topics lists the topics that have a route.
+func (c *Cluster) Topics(ctx context.Context) (list remoting.TopicList, err error) {
+	err = c.lookUp(ctx, remoting.Command{Code: remoting.GetAllTopics}, &list)
+	return list, err
+}
+
 func (c *Cluster) lookUp(ctx context.Context, request remoting.Command, body any) error {
 	response, err := c.CallNameServer(ctx, request)
 	if err != nil {
@@ -61,7 +70,7 @@ func (c *Cluster) lookUp(ctx context.Context, request remoting.Command, body any
 
 // CallNameServer asks the name servers in turn until one answers.
 func (c *Cluster) CallNameServer(ctx context.Context, request remoting.Command) (*remoting.Frame, error) {
-	failures := []error{errors.New("no name server answered")}
+	failures := []error{ErrNoNameServer}
 	first := int(c.preferred.Load())
 	for i := range c.nameServers {
 		at := (first + i) % len(c.nameServers)
