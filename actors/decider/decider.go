@@ -5,6 +5,7 @@
 package decider
 
 import (
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -38,8 +39,8 @@ type Context struct {
 	shell *shell
 }
 
-// Append stores essential entries. done is called exactly once, in the decider's turn, even if the core has been
-// abandoned by then. A failure abandons it, but appends already in flight may still succeed, so tables must check what they apply.
+// Append stores essential entries. done is called exactly once, in the decider's turn or after its last, even if the
+// core has been abandoned by then. A failure abandons it, but appends already in flight may still succeed, so tables must check what they apply.
 func (c *Context) Append(entries []byte, done func(error)) {
 	if c.shell.context != c {
 		c.Self.Send(&appended{c, done, supervise.ErrRestarting})
@@ -56,7 +57,21 @@ type appended struct {
 	err  error
 }
 
+// Fail is for an outcome that a stopping decider's mailbox has refused. The core may still be at work then.
 func (a *appended) Fail(error) {
+	if a.done == nil {
+		return // it has panicked
+	}
+	go func() {
+		w := a.by.shell.watcher
+		a.by.Self.Stop()
+		w.afterStop.Lock()
+		defer w.afterStop.Unlock()
+		a.finish()
+	}()
+}
+
+func (a *appended) finish() {
 	if done := a.done; done != nil {
 		a.done = nil
 		done(a.err)
@@ -79,6 +94,8 @@ type watcher struct {
 	ref   *supervise.Ref
 	kinds entry.KindSet
 	poked atomic.Bool
+
+	afterStop sync.Mutex // gives turns once the actor no longer does
 }
 
 type poke struct{}
@@ -111,7 +128,7 @@ func (s *shell) Receive(ctx actor.Context) {
 	case *actor.Stopping:
 		s.abandon(supervise.ErrStopped)
 	case *appended:
-		m.Fail(nil)
+		m.finish()
 		if m.err != nil && m.by == s.context {
 			s.abandon(m.err)
 			s.self.WakeBy(time.Now().Add(retryAfter))
