@@ -144,6 +144,9 @@ func (r *mendedReplay) finish(survey commitlog.Survey, report *Report) {
 	if survey.EndLost {
 		r.lose(survey.End.Position, unseenTail)
 	}
+	if r.inDoubt || r.lostAfter(0) {
+		r.state.Timers.DoubtCounts()
+	}
 	r.seal(survey.End)
 	topics := r.state.Topics.All()
 	slices.SortFunc(topics, func(a, b *state.Topic) int { return strings.Compare(a.Name, b.Name) })

@@ -3,6 +3,7 @@ package timer
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"time"
 
 	"github.com/rs/zerolog"
@@ -35,8 +36,8 @@ type mover struct {
 // fire returns the next append of timers that are due, or nil.
 func (m *mover) fire(scan *storage.TimerScan, now int64) ([]byte, error) {
 	if found, err := m.choose(scan, now); err != nil || !found {
-		if err == nil && scan.NextDue == never && scan.Aside() == 0 {
-			return m.writeOffMissing(scan.View), nil
+		if err == nil && scan.Aside() == 0 && (scan.View.Miscounted || scan.NextDue == never && scan.View.Pending > 0) {
+			return m.recount()
 		}
 		return nil, err
 	}
@@ -122,15 +123,21 @@ func (m *mover) report(timer index.Timer, cause error) *zerolog.Event {
 	return event
 }
 
-// writeOffMissing corrects the count when the index has run out before it: a repair removed those timers.
-func (m *mover) writeOffMissing(seen state.TimerView) []byte {
-	if seen.Pending == 0 {
-		return nil
+// recount returns the append that makes the counts agree with the index, from which timers have gone or may have.
+func (m *mover) recount() ([]byte, error) {
+	surplus, view := m.store.Timers.ByTopic()
+	missing := view.Pending
+	err := eachPending(m.store, view.End, func(timer index.Timer) bool {
+		surplus[timer.TopicID]--
+		missing--
+		return true
+	})
+	maps.DeleteFunc(surplus, func(_ uint32, count int64) bool { return count == 0 })
+	if err != nil || len(surplus) == 0 && !view.Miscounted {
+		return nil, err
 	}
-	counts, view := m.store.Timers.ByTopic()
-	if view.End != seen.End || view.Pending == 0 {
-		return nil
+	if missing > 0 {
+		m.log.Error().Int64("timers", missing).Msg("damaged timers are lost: a repair has removed them from the log")
 	}
-	m.log.Error().Int64("timers", view.Pending).Msg("damaged timers are lost: a repair has removed them from the log")
-	return (&state.TimersPassed{Counts: counts}).Append(nil)
+	return (&state.TimersPassed{Counts: surplus}).Append(nil), nil
 }

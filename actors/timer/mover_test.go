@@ -302,3 +302,24 @@ func TestTimersMissingFromTheIndexAreWrittenOff(t *testing.T) {
 	require.Contains(t, b.logs.String(), `"timers":1`)
 	require.Zero(t, b.store.Timers.View().Pending)
 }
+
+func TestCountIsRightAfterARepairWhileOtherTimersWait(t *testing.T) {
+	b := newBench(t)
+	b.schedule(1, 100)
+	lost := b.schedule(2, 200)
+	b.schedule(3, 300)
+	b.checkpoint()
+	b.checkpoint()
+	b.overwrite(lost.Record().Position()+int64(len(lost))/2, []byte("junk"))
+	require.NoError(t, b.store.Close())
+	_, err := storage.Repair(b.disk, storeDir, func(int64, int64) {})
+	require.NoError(t, err)
+	b.open()
+
+	require.Empty(t, b.fire(1, nil))
+	require.EqualValues(t, 2, b.store.Timers.View().Pending)
+	again, err := b.mover.fire(b.scan, 1)
+	require.NoError(t, err)
+	require.Nil(t, again, "it counts only once")
+	require.Equal(t, []int{1, 3}, b.fire(300, nil))
+}

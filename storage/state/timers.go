@@ -32,6 +32,8 @@ type TimerView struct {
 	Passed  Watermark
 	End     int64 // no timer or recall lies at or beyond this position
 	Pending int64
+	// Miscounted is set by a repair, which may have removed timers, until a [TimersPassed] without stretches corrects the counts.
+	Miscounted bool
 }
 
 // Timers is what has become of the timers. They themselves are in an index, so this stays small however many wait.
@@ -56,6 +58,9 @@ func (t *Timers) ByTopic() (map[uint32]int64, TimerView) {
 	defer t.state.mu.RUnlock()
 	return maps.Clone(t.byTopic), t.view
 }
+
+// DoubtCounts is for a repair that has lost a part of the log.
+func (t *Timers) DoubtCounts() { t.view.Miscounted = t.view.End > 0 }
 
 func (t *Timers) kinds() []entry.Kind {
 	return []entry.Kind{entry.Timer, entry.TimersPassed, entry.TimerRecalled, entry.DeleteTopic}
@@ -83,7 +88,7 @@ func (t *Timers) pass(r *varint.Reader) error {
 	for i := range stretches {
 		stretches[i] = Stretch{r.Int(), r.Int()}
 	}
-	t.view.Passed = t.view.Passed.Raised(through, stretches)
+	t.view.Passed, t.view.Miscounted = t.view.Passed.Raised(through, stretches), t.view.Miscounted && len(stretches) > 0
 	for range r.Len() {
 		t.count(uint32(r.Int()), -r.Int())
 	}
@@ -109,6 +114,9 @@ func (t *Timers) save(w *varint.Writer) {
 		w.Int(s.end, s.level.Due, s.level.Position)
 	}
 	saveTimerCounts(w, t.byTopic)
+	if t.view.Miscounted {
+		w.Int(1)
+	}
 }
 
 func (t *Timers) restore(r *varint.Reader) error {
@@ -122,6 +130,7 @@ func (t *Timers) restore(r *varint.Reader) error {
 	for range r.Len() {
 		t.count(uint32(r.Int()), r.Int())
 	}
+	t.view.Miscounted = r.More() && r.Int() == 1
 	return r.Err()
 }
 
