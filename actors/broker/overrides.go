@@ -51,7 +51,7 @@ func (b *Broker) ChangeSettings(lines []byte) error {
 	}
 	b.Log.Info().Bytes("settings", lines).Msg("settings were changed over the network")
 	if _, changed := changes["brokerPermission"]; changed {
-		b.Catalog.Routes.Announce(b.Catalog.Advertised()...)
+		b.Catalog.Routes.Register()
 	}
 	if err := b.Catalog.EnsureTemplate(); err != nil {
 		return fmt.Errorf("the settings are in force, but the template topic does not follow them yet: %w", err)

@@ -15,6 +15,8 @@ import (
 type Routes interface {
 	Announce(topics ...remoting.TopicConfig)
 	Withdraw(names ...string)
+	// Register sends all topics in one request.
+	Register()
 }
 
 // Catalog is safe for concurrent use. It must be made an observer of its journal.

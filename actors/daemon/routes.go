@@ -32,3 +32,9 @@ func (r *routes) Withdraw(names ...string) {
 		to.Withdraw(names...)
 	}
 }
+
+func (r *routes) Register() {
+	if to := r.registrar.Load(); to != nil {
+		to.Register()
+	}
+}
