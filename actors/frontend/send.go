@@ -78,6 +78,9 @@ func (s *sender) sendBatch(call netio.Call, body []byte) error {
 	if err != nil {
 		return err
 	}
+	if err := s.checkBatchHeader(body); err != nil {
+		return err
+	}
 	p, err := s.parcelFor(s.header.Topic, len(body)+count*(addedToEach+len(s.header.Topic)))
 	if err != nil {
 		return err
@@ -99,6 +102,15 @@ func (s *sender) sendBatch(call netio.Call, body []byte) error {
 	}
 	p.calls = append(p.calls, call)
 	return nil
+}
+
+// checkBatchHeader refuses a header that asks to hold the batch back, since its properties are not stored.
+func (s *sender) checkBatchHeader(body []byte) error {
+	err := s.prepare(record.BatchItem{Body: body, Properties: s.header.Properties}, true)
+	if err == nil && s.draft.Kind != entry.Message {
+		return remoting.Errorf(remoting.MessageIllegal, "a batch cannot be delayed as a whole; give each of its messages the delay")
+	}
+	return err
 }
 
 func countItems(body []byte) (count int, err error) {

@@ -74,6 +74,19 @@ func TestEachMessageOfABatchHasItsOwnDelay(t *testing.T) {
 	require.GreaterOrEqual(t, got[1].StoreTime(), start.Add(time.Second).UnixMilli())
 }
 
+func TestABatchThatItsHeaderHoldsBackIsRefused(t *testing.T) {
+	t.Parallel()
+	broker := harness.Dial(t, harness.Start(t).Broker)
+	topic, items := broker.NewTopic(1), string(record.BatchItem{Body: []byte("item")}.Append(nil))
+	batch := func(name, value string) remoting.Command {
+		return harness.SendRequest(topic, items, fields{"batch": true}, harness.Properties(name, value))
+	}
+	for name, value := range map[string]string{"DELAY": "1", "TIMER_DELAY_SEC": "60", "TRAN_MSG": "true"} {
+		require.Contains(t, string(broker.Ask(batch(name, value)).Expect(remoting.MessageIllegal).Remark), "batch")
+	}
+	require.Zero(t, broker.Store(batch("DELAY", "0")).Int("queueOffset"))
+}
+
 func TestRecallSucceedsOnlyForAPendingTimer(t *testing.T) {
 	t.Parallel()
 	broker := harness.Dial(t, harness.StartWith(t, nil).Broker)
