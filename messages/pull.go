@@ -1,6 +1,7 @@
 package messages
 
 import (
+	"context"
 	"time"
 
 	"github.com/apogee-mq/apogee/messages/filter"
@@ -10,12 +11,16 @@ import (
 type Hold struct {
 	QueueID int32 // or AnyQueue
 	Until   time.Time
+	Asker   context.Context // if set, its end is also the hold's
 	// Ready closes the gap between looking and waiting: the actor asks it once, on arrival. It must not block.
 	Ready func() bool
 	// Resume is called once, on a goroutine of its own, when it is worth looking again: there may be
 	// messages, the time is up, the topic changed, or its actor restarted.
 	Resume func()
 }
+
+// Abandoned tells whether nobody is left to answer.
+func (h *Hold) Abandoned() bool { return h.Asker != nil && h.Asker.Err() != nil }
 
 // Fail has the holder look again, which is all that a lost hold needs.
 func (h *Hold) Fail(error) { go h.Resume() }
@@ -28,7 +33,8 @@ type Pull struct {
 	Commit                int64 // the group's offset to store, or -1
 	MaxMessages, MaxBytes int
 	Filter                filter.Filter
-	HoldUntil             time.Time // zero to answer at once
+	HoldUntil             time.Time       // zero to answer at once
+	Asker                 context.Context // if set, it is done once the client has gone
 	Puller                Puller
 }
 

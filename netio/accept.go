@@ -1,6 +1,7 @@
 package netio
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"net"
@@ -67,7 +68,8 @@ func (s *Server) enroll(socket net.Conn) error {
 
 func (s *Server) newConn(remote netip.AddrPort) *Conn {
 	now := s.now()
-	return &Conn{server: s, id: s.lastID.Add(1), remote: remote, attended: true, activeAt: now, readAt: now}
+	ctx, cancel := context.WithCancel(context.Background())
+	return &Conn{server: s, id: s.lastID.Add(1), remote: remote, ctx: ctx, cancel: cancel, attended: true, activeAt: now, readAt: now}
 }
 
 // Connect opens a connection that never leaves this process, and so needs no TLS.

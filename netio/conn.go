@@ -21,6 +21,8 @@ type Conn struct {
 	remote netip.AddrPort
 	own    bool        // made by Server.Connect
 	closed atomic.Bool // changes under mu
+	ctx    context.Context
+	cancel context.CancelFunc
 
 	mayReceive func(remoting.Command) bool // set as the connection opens
 
@@ -62,6 +64,9 @@ func (c *Conn) Screen(mayReceive func(remoting.Command) bool) { c.mayReceive = m
 // Closed tells whether the connection has closed, or is about to.
 func (c *Conn) Closed() bool { return c.closed.Load() }
 
+// Context is done once [Conn.Closed] is true.
+func (c *Conn) Context() context.Context { return c.ctx }
+
 // Close ends the connection, after one attempt to write what is in its outbox.
 func (c *Conn) Close() {
 	c.mu.Lock()
@@ -83,6 +88,7 @@ func (c *Conn) markClosed() {
 	}
 	c.addUnsent(-c.outbox.unsent)
 	c.closed.Store(true)
+	c.cancel()
 	for _, waiter := range c.waiting {
 		close(waiter)
 	}

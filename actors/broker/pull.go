@@ -119,7 +119,7 @@ func (p *pull) mayHold() bool {
 func (p *pull) hold() {
 	p.held = true
 	p.broker.Topics.Open(p.Topic).Hold(&messages.Hold{
-		QueueID: p.QueueID, Until: p.HoldUntil, Ready: func() bool { return !p.atEnd() }, Resume: p.look,
+		QueueID: p.QueueID, Until: p.HoldUntil, Asker: p.Asker, Ready: func() bool { return !p.atEnd() }, Resume: p.look,
 	})
 }
 
@@ -133,6 +133,12 @@ func (p *pull) look() {
 			}
 		}
 	}()
+	// A read could take the notice of a reset from the consumer that comes after this one.
+	if p.Asker != nil && p.Asker.Err() != nil {
+		p.answered = true
+		p.Puller.Fail(p.Asker.Err())
+		return
+	}
 	result, err := p.read()
 	if errors.Is(err, commitlog.ErrGone) { // expiry or recovery came between the index and the log
 		result, err = p.read()

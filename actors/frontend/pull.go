@@ -31,7 +31,7 @@ func (f *Frontend) pull(call netio.Call, request *remoting.Frame) (err error) {
 	p := &messages.Pull{
 		Group: r.String("consumerGroup"), Topic: r.String("topic"), QueueID: r.Int32("queueId"), Offset: r.Int64("queueOffset"),
 		MaxMessages: int(min(cmp.Or(r.Int32("maxMsgNums"), usualPull), f.broker.Config().MaxPullMessages)),
-		MaxBytes:    int(r.Int32Or("maxMsgBytes", 0)), Commit: -1,
+		MaxBytes:    int(r.Int32Or("maxMsgBytes", 0)), Commit: -1, Asker: call.Conn().Context(),
 	}
 	p.Puller = puller{call, f.broker, p.Group}
 	if p.MaxBytes <= 0 {

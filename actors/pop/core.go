@@ -43,7 +43,7 @@ type census struct {
 
 func (c *census) Fail(err error) { c.done <- err }
 
-// halt comes before the decider stops. From then on appends finish on the log's goroutines, and must find the core at rest.
+// halt comes before the decider stops. From then on rounds fail on their own goroutines, and must find the core at rest.
 type halt chan struct{}
 
 func (h halt) Fail(error) { close(h) }

@@ -2,6 +2,7 @@ package pop
 
 import (
 	"container/list"
+	"context"
 	"slices"
 	"time"
 
@@ -24,6 +25,7 @@ type waiter struct {
 	lobby    *lobby
 	place    *list.Element
 	timer    *time.Timer // from its first look that found nothing
+	unwatch  func() bool // likewise, for the end of its asker
 	claimed  bool        // a round has it
 	answered bool
 }
@@ -31,6 +33,9 @@ type waiter struct {
 func (w *waiter) finish() (first bool) {
 	if w.timer != nil {
 		w.timer.Stop()
+	}
+	if w.unwatch != nil {
+		w.unwatch()
 	}
 	first, w.answered = !w.answered, true
 	return first
@@ -191,7 +196,10 @@ func (c *core) rest(l *lobby, looked []*waiter, end int64) {
 			continue
 		}
 		if left := time.Until(w.deadline); left > 0 {
-			w.timer = time.AfterFunc(left, func() { c.Self.Send(overdue{w}) })
+			end := func() { c.Self.Send(overdue{w}) }
+			if w.timer = time.AfterFunc(left, end); w.Asker != nil {
+				w.unwatch = context.AfterFunc(w.Asker, end)
+			}
 		} else {
 			c.leave(w, Result{})
 		}

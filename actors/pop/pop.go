@@ -6,6 +6,7 @@
 package pop
 
 import (
+	"context"
 	"iter"
 	"time"
 
@@ -47,7 +48,9 @@ type Request struct {
 	Whole bool
 	// AttemptID gets an ordered pop the same batch again, for a client that never saw the reply.
 	AttemptID string
-	Receiver  Receiver
+	// Asker, if set, is done once the receiver is gone. The wait then ends at once.
+	Asker    context.Context
+	Receiver Receiver
 }
 
 // Result answers a [Request]. A record's receipt is its queue, its offset and PoppedAt.

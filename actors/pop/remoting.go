@@ -31,7 +31,7 @@ func (s *Service) servePop(call netio.Call, frame *remoting.Frame) error {
 		Group: r.String("consumerGroup"), Topic: r.String("topic"), QueueID: max(r.Int32("queueId"), -1),
 		Wait: millis(r.Int64Or("pollTime", 0)), FromLast: r.Int32Or("initMode", 0) != 0,
 		FilterType: r.StringOr("expType", ""), Expression: r.StringOr("exp", ""),
-		Ordered: r.BoolOr("order", false), AttemptID: r.StringOr("attemptId", ""),
+		Ordered: r.BoolOr("order", false), AttemptID: r.StringOr("attemptId", ""), Asker: call.Conn().Context(),
 	}
 	serve := s.Await
 	switch frame.Code {

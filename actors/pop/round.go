@@ -154,8 +154,8 @@ func (c *core) answer(t *take) (stands bool) {
 func (c *core) settle(k *look) {
 	l, now := k.lobby, time.Now()
 	for _, w := range k.heads {
-		// One whose time ran out during the round was passed over then.
-		if w.claimed = false; w.timer != nil && !now.Before(w.deadline) {
+		// One whose time ran out, or whose client left, during the round was passed over then.
+		if w.claimed = false; w.timer != nil && (!now.Before(w.deadline) || w.Receiver.Gone()) {
 			w.deliver(Result{})
 		}
 		if w.answered {

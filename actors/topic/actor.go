@@ -14,9 +14,13 @@ import (
 // MaxCreating is how many topics may be waiting for their creation on first use.
 const MaxCreating = 4096
 
+// sweepGap is the least time between two passes over the holds, each of which visits them all.
+const sweepGap = 10 * time.Millisecond
+
 type (
 	arrived         []int32 // the queues that got messages
 	anythingChanged struct{}
+	askerLeft       struct{}
 	created         struct{ err error }
 )
 
@@ -47,6 +51,8 @@ func (a *topicActor) Receive(ctx actor.Context) {
 	case anythingChanged:
 		resume(a.holds.takeAll())
 		a.retireIfUnused()
+	case askerLeft:
+		a.self.WakeBy(time.Now().Add(sweepGap))
 	case supervise.Wake:
 		a.expireHolds()
 		a.retireIfUnused()
@@ -113,7 +119,7 @@ func (a *topicActor) forward(p *messages.Produce, topic *state.Topic) {
 func (a *topicActor) hold(h *messages.Hold) {
 	// Before looking: dispatch changes the tables first and reads this second, so one of us sees the other.
 	a.handle.holding.Store(true)
-	if h.Ready() || a.directory.Draining() {
+	if h.Ready() || h.Abandoned() || a.directory.Draining() {
 		go h.Resume()
 		a.self.WakeBy(time.Now().Add(time.Second)) // to retire, if the topic does not exist
 		return
@@ -123,12 +129,11 @@ func (a *topicActor) hold(h *messages.Hold) {
 }
 
 func (a *topicActor) expireHolds() {
-	const leastInterval = 10 * time.Millisecond // each pass visits every hold
 	now := time.Now()
 	expired, next := a.holds.takeExpired(now)
 	resume(expired)
 	if !a.holds.empty() {
-		a.self.WakeBy(now.Add(max(next.Sub(now), leastInterval)))
+		a.self.WakeBy(now.Add(max(next.Sub(now), sweepGap)))
 	}
 }
 

@@ -2,6 +2,7 @@
 package topic
 
 import (
+	"context"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -50,7 +51,16 @@ func (h *Handle) Sendable() error { return h.refusal }
 func (h *Handle) Produce(p *messages.Produce) { h.ref.Send(p) }
 
 // Hold has the topic wait for messages, without blocking.
-func (h *Handle) Hold(hold *messages.Hold) { h.ref.Send(hold) }
+func (h *Handle) Hold(hold *messages.Hold) {
+	if resume := hold.Resume; hold.Asker != nil {
+		unwatch := context.AfterFunc(hold.Asker, func() { h.ref.Send(askerLeft{}) })
+		hold.Resume = func() {
+			unwatch()
+			resume()
+		}
+	}
+	h.ref.Send(hold)
+}
 
 // NewDirectory starts with no actors.
 func NewDirectory(tree *supervise.Tree, j *journal.Journal, config func() *settings.Config, create Creator) *Directory {

@@ -38,11 +38,11 @@ func (h *holds) takeAll() (taken []*messages.Hold) {
 	return taken
 }
 
-// takeExpired removes the holds whose time is up, and returns when that of the next one is.
+// takeExpired removes the holds that are abandoned or whose time is up, and returns when that of the next one is.
 func (h *holds) takeExpired(now time.Time) (taken []*messages.Hold, next time.Time) {
 	for queue, held := range h.byQueue {
 		held = slices.DeleteFunc(held, func(hold *messages.Hold) bool {
-			if !hold.Until.After(now) {
+			if !hold.Until.After(now) || hold.Abandoned() {
 				taken = append(taken, hold)
 				return true
 			}
