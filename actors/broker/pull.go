@@ -136,7 +136,7 @@ func (p *pull) look() {
 	// A read could take the notice of a reset from the consumer that comes after this one.
 	if p.Asker != nil && p.Asker.Err() != nil {
 		p.answered = true
-		p.Puller.Fail(p.Asker.Err())
+		p.Puller.Deliver(messages.PullResult{Status: remoting.PullNotFound, Next: p.asked})
 		return
 	}
 	result, err := p.read()
