@@ -9,6 +9,7 @@ import (
 	"github.com/panjf2000/gnet/v2/pkg/pool/byteslice"
 
 	"github.com/apogee-mq/apogee/messages/remoting"
+	"github.com/apogee-mq/apogee/netio/spawn"
 )
 
 // Call is an admitted request. It holds a share of a budget until [Call.Reply], [Call.Fail],
@@ -89,7 +90,7 @@ func (c Call) ReplyBulk(header, body []byte, reserved int) {
 // Go serves a call with a handler that may block, on a goroutine of its own and a copy of the request.
 func Go(call Call, request *remoting.Frame, serve func(*remoting.Frame) (remoting.Command, error)) {
 	request = request.Clone()
-	go call.attempt(func() error {
+	call.attempt(func() error {
 		response, err := serve(request)
 		if err == nil {
 			call.Reply(response)
@@ -102,7 +103,7 @@ func Go(call Call, request *remoting.Frame, serve func(*remoting.Frame) (remotin
 // passes, next serves it on the event loop, after any that have arrived meanwhile.
 func Detour(call Call, request *remoting.Frame, check func(*remoting.Frame) error, next Session) {
 	request = request.Clone()
-	go call.attempt(func() error {
+	call.attempt(func() error {
 		if err := check(request); err != nil {
 			return err
 		}
@@ -117,18 +118,20 @@ func Detour(call Call, request *remoting.Frame, check func(*remoting.Frame) erro
 	})
 }
 
-// attempt fails the call if work returns an error or panics.
+// attempt runs work on a goroutine of its own, and fails the call if it returns an error or panics.
 func (c Call) attempt(work func() error) {
-	err := errInternal
-	defer func() {
-		if reason := recover(); reason != nil {
-			c.conn.logPanic(reason, "a request's handler failed")
-		}
-		if err != nil {
-			c.Fail(err)
-		}
-	}()
-	err = work()
+	spawn.Go(func() {
+		err := errInternal
+		defer func() {
+			if reason := recover(); reason != nil {
+				c.conn.logPanic(reason, "a request's handler failed")
+			}
+			if err != nil {
+				c.Fail(err)
+			}
+		}()
+		err = work()
+	})
 }
 
 var errInternal = errors.New("the server failed on this request; its log has the cause")

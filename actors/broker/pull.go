@@ -10,6 +10,7 @@ import (
 
 	"github.com/apogee-mq/apogee/messages"
 	"github.com/apogee-mq/apogee/messages/remoting"
+	"github.com/apogee-mq/apogee/netio/spawn"
 	"github.com/apogee-mq/apogee/storage"
 	"github.com/apogee-mq/apogee/storage/commitlog"
 	"github.com/apogee-mq/apogee/storage/state"
@@ -61,7 +62,7 @@ func (p *pull) start() {
 	if p.atEnd() && p.mayHold() {
 		p.hold()
 	} else {
-		go p.look()
+		spawn.Go(p.look)
 	}
 }
 

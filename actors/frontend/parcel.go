@@ -67,12 +67,13 @@ func (p *parcel) answer(err error) {
 		return
 	}
 	frames, entries := byteslice.Get(usualResponse * len(p.calls))[:0], p.Entries
-	traceOn := strconv.FormatBool(p.broker.Config().TraceOn)
+	traceOn := strconv.AppendBool(make([]byte, 0, 8), p.broker.Config().TraceOn)
 	for i := range p.Sends {
 		send, head := &p.Sends[i], p.calls[i].Head()
 		switch {
 		case head.IsOneWay():
 		case send.Err != nil:
+			p.calls[i].Report(send.Err)
 			frames = remoting.Command{Code: remoting.StatusOf(send.Err), Remark: send.Err.Error()}.Append(frames, head.Response(0))
 		default:
 			frames = p.appendReceipt(frames, head, send, entries[:send.Size], traceOn)
@@ -84,7 +85,7 @@ func (p *parcel) answer(err error) {
 	p.recycle()
 }
 
-func (p *parcel) appendReceipt(dst []byte, head remoting.Head, send *messages.Send, entries []byte, traceOn string) []byte {
+func (p *parcel) appendReceipt(dst []byte, head remoting.Head, send *messages.Send, entries []byte, traceOn []byte) []byte {
 	p.ids = p.ids[:0]
 	for e := range entry.All(entries) {
 		p.ids = append(record.AppendID(p.ids, p.broker.Addr, e.Record().Position()), ',')
@@ -92,14 +93,14 @@ func (p *parcel) appendReceipt(dst []byte, head remoting.Head, send *messages.Se
 	first := entry.Entry(entries).Record()
 	var e remoting.Encoder
 	e.Begin(dst, head.Response(p.Shortfall), "")
-	e.Bytes("msgId", p.ids[:len(p.ids)-1])
+	e.Plain("msgId", p.ids[:len(p.ids)-1])
 	e.Int("queueId", int64(send.QueueID))
 	e.Int("queueOffset", first.QueueOffset())
 	if key := first.Properties().Get(record.PropertyUniqKey); key != nil {
 		e.Bytes("transactionId", key)
 	}
-	e.String("MSG_REGION", "DefaultRegion")
-	e.String("TRACE_ON", traceOn)
+	e.Plain("MSG_REGION", []byte("DefaultRegion"))
+	e.Plain("TRACE_ON", traceOn)
 	for key, value := range send.Receipt {
 		e.String(key, value)
 	}

@@ -24,12 +24,13 @@ type Wake struct{}
 // Ref is an actor's address. It outlives restarts.
 type Ref struct {
 	health
-	name    string
-	parent  *Supervisor
-	serial  uint64
-	pid     *actor.PID
-	mailbox actor.Mailbox
-	stopped chan struct{}
+	name       string
+	parent     *Supervisor
+	serial     uint64
+	pid        *actor.PID
+	mailbox    actor.Mailbox
+	dispatcher dispatcher
+	stopped    chan struct{}
 
 	gate    sync.RWMutex // keeps every send ahead of the poison pill
 	retired bool

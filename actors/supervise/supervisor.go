@@ -38,6 +38,7 @@ func (s *Supervisor) Spawn(name string, produce func(self *Ref) actor.Actor) *Re
 	ref := &Ref{name: name, parent: s, serial: s.tree.nextSerial(), mailbox: actor.Unbounded()(), stopped: make(chan struct{})}
 	props := actor.PropsFromProducer(func() actor.Actor { return &guard{ref: ref, actor: produce(ref)} },
 		actor.WithGuardian(s),
+		actor.WithDispatcher(&ref.dispatcher),
 		actor.WithMailbox(func() actor.Mailbox { return ref.mailbox }),
 		actor.WithOnInit(func(ctx actor.Context) {
 			ref.pid = ctx.Self()

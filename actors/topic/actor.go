@@ -8,6 +8,7 @@ import (
 	"github.com/apogee-mq/apogee/actors/supervise"
 	"github.com/apogee-mq/apogee/messages"
 	"github.com/apogee-mq/apogee/messages/remoting"
+	"github.com/apogee-mq/apogee/netio/spawn"
 	"github.com/apogee-mq/apogee/storage/state"
 )
 
@@ -120,7 +121,7 @@ func (a *topicActor) hold(h *messages.Hold) {
 	// Before looking: dispatch changes the tables first and reads this second, so one of us sees the other.
 	a.handle.holding.Store(true)
 	if h.Ready() || h.Abandoned() || a.directory.Draining() {
-		go h.Resume()
+		spawn.Go(h.Resume)
 		a.self.WakeBy(time.Now().Add(time.Second)) // to retire, if the topic does not exist
 		return
 	}
@@ -146,6 +147,6 @@ func (a *topicActor) retireIfUnused() {
 
 func resume(holds []*messages.Hold) {
 	for _, h := range holds {
-		go h.Resume()
+		spawn.Go(h.Resume)
 	}
 }

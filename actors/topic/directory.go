@@ -48,7 +48,7 @@ func (h *Handle) Name() string { return h.name }
 func (h *Handle) Sendable() error { return h.refusal }
 
 // Produce hands sends to the topic, without blocking.
-func (h *Handle) Produce(p *messages.Produce) { h.ref.Send(p) }
+func (h *Handle) Produce(p *messages.Produce) { h.ref.Hand(p) }
 
 // Hold has the topic wait for messages, without blocking.
 func (h *Handle) Hold(hold *messages.Hold) {

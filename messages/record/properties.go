@@ -44,9 +44,15 @@ func (p Properties) All() iter.Seq2[[]byte, []byte] {
 
 // Get returns a property's value, or nil. The last of a repeated name counts, as it does for clients.
 func (p Properties) Get(name string) (found []byte) {
-	for n, value := range p.All() {
-		if string(n) == name {
-			found = value
+	// Searching for the name passes over all other pairs at once.
+	for at := 0; name != ""; at++ {
+		i := bytes.Index(p[at:], []byte(name))
+		if i < 0 {
+			break
+		}
+		at += i
+		if rest := p[at+len(name):]; (at == 0 || p[at-1] == endOfValue) && len(rest) > 1 && rest[0] == endOfName && rest[1] != endOfValue {
+			found, _, _ = bytes.Cut(rest[1:], []byte{endOfValue})
 		}
 	}
 	return found
