@@ -1,6 +1,8 @@
 // Package messages holds what front ends and actors send each other. Its sub-packages hold the codecs.
 package messages
 
+import "time"
+
 // Append asks the log's writer to store entries, all or none. With no entries it is a barrier:
 // it is done once everything before it has been applied.
 type Append struct {
@@ -19,6 +21,8 @@ type Append struct {
 	Shortfall int32
 	// Impatient appends may also be done, with that Shortfall, when such a master's own disk is slow. They are not visible yet.
 	Impatient bool
+	// Began is set by the journal, on its own clock, unless the entries are essential.
+	Began time.Duration
 
 	finished bool
 }

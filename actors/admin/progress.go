@@ -7,6 +7,7 @@ import (
 	"github.com/apogee-mq/apogee/actors/members"
 	"github.com/apogee-mq/apogee/actors/stats"
 	"github.com/apogee-mq/apogee/messages/remoting"
+	"github.com/apogee-mq/apogee/storage"
 	"github.com/apogee-mq/apogee/storage/state"
 )
 
@@ -15,6 +16,7 @@ type Lag struct {
 	Ready    int64         // waiting to be handed out
 	InFlight int64         // handed out and not yet confirmed
 	Age      time.Duration // of the oldest of either
+	ReadyAge time.Duration // of the oldest that is ready
 }
 
 // Messages is the whole lag.
@@ -22,7 +24,7 @@ func (l Lag) Messages() int64 { return l.Ready + l.InFlight }
 
 // Add sums the counts and keeps the greater age.
 func (l *Lag) Add(other Lag) {
-	*l = Lag{l.Ready + other.Ready, l.InFlight + other.InFlight, max(l.Age, other.Age)}
+	*l = Lag{l.Ready + other.Ready, l.InFlight + other.InFlight, max(l.Age, other.Age), max(l.ReadyAge, other.ReadyAge)}
 }
 
 // QueueProgress is a group's place in one queue.
@@ -45,7 +47,7 @@ type GroupProgress struct {
 	Topics []TopicProgress // by name
 }
 
-// GroupProgress covers the topics of [Admin.TopicsOf]. It reads one message of each queue that lags.
+// GroupProgress covers the topics of [Admin.TopicsOf]. It reads a message or two of each queue that lags.
 func (a *Admin) GroupProgress(group string) (p GroupProgress, err error) {
 	for _, topic := range a.TopicsOf(group) {
 		progress, err := a.TopicProgress(group, topic)
@@ -72,14 +74,24 @@ func (a *Admin) TopicProgress(group string, topic *state.Topic) (TopicProgress, 
 		}
 		lag := Lag{Ready: progress.Ready, InFlight: progress.InFlight}
 		if lag.Messages() > 0 {
-			if stored := a.storeTime(&queue, max(progress.Committed, queue.Min)); stored > 0 {
-				lag.Age = max(time.Since(time.UnixMilli(stored)), 0)
+			lag.Age = a.age(&queue, progress.Committed)
+		}
+		if lag.Ready > 0 {
+			if lag.ReadyAge = lag.Age; lag.InFlight > 0 {
+				lag.ReadyAge = a.age(&queue, queue.Next-lag.Ready)
 			}
 		}
 		p.Queues[id] = QueueProgress{lag, progress.Committed, queue.Next}
 		p.Add(lag)
 	}
 	return p, nil
+}
+
+func (a *Admin) age(queue *storage.Queue, offset int64) time.Duration {
+	if stored := a.storeTime(queue, max(offset, queue.Min)); stored > 0 {
+		return max(time.Since(time.UnixMilli(stored)), 0)
+	}
+	return 0
 }
 
 // StoredAt is when the message at an offset was stored.

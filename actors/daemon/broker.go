@@ -97,7 +97,8 @@ func (d *Daemon) startBroker(j *journal.Journal) error {
 	if d.replica != nil {
 		d.onClose(always(standing.start(r)))
 	}
-	d.serveHTTP(p)
+	d.startMonitor(b)
+	d.serveHTTP(b)
 	if d.control != nil {
 		d.onClose(always(d.control.leave))
 	}

@@ -5,7 +5,9 @@ import (
 	"net/netip"
 
 	"github.com/apogee-mq/apogee/cluster/replication"
+	"github.com/apogee-mq/apogee/messages/remoting"
 	"github.com/apogee-mq/apogee/netio"
+	"github.com/apogee-mq/apogee/netio/relay"
 )
 
 // control is how a controller takes charge of this broker's role. Every field but nameServers must be set.
@@ -25,6 +27,9 @@ type control struct {
 	attach func(p *parts, r replica) error
 	// leave is the first thing that Close does, while everything still runs.
 	leave func()
+	// target is where writes go now, and status what the controller knows, once attach has returned.
+	target func() relay.Target
+	status func(context.Context) (remoting.ClusterStatus, error)
 }
 
 // replica is the broker's copy of the log, as a controller sees it. It is safe for concurrent use.

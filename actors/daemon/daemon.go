@@ -11,11 +11,13 @@ import (
 	"net/netip"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/rs/zerolog"
 
 	"github.com/apogee-mq/apogee/actors/hasync"
+	"github.com/apogee-mq/apogee/actors/monitor"
 	"github.com/apogee-mq/apogee/actors/refusals"
 	"github.com/apogee-mq/apogee/actors/registry"
 	"github.com/apogee-mq/apogee/actors/settings"
@@ -53,6 +55,7 @@ type Daemon struct {
 	store storage.Options
 
 	security     security
+	monitor      atomic.Pointer[monitor.Monitor] // set last, while requests already arrive
 	refusals     *refusals.List
 	httpListener *net.TCPListener // nil if that port is off
 
@@ -98,6 +101,7 @@ func (d *Daemon) start() error {
 		if err := d.startNameServer(); err != nil {
 			return err
 		}
+		d.startMonitor(nil)
 		d.serveHTTP(nil)
 		return d.startWitness()
 	}
@@ -126,6 +130,7 @@ func (d *Daemon) startNameServer() error {
 		return err
 	}
 	d.registry = r
+	r.ReportTo(d.refusals)
 	d.onClose(always(r.Close))
 	server, err := d.listen(r, d.cfg.NamesrvListenPort)
 	if err != nil {

@@ -16,6 +16,7 @@ import (
 	"github.com/apogee-mq/apogee/actors/settings"
 	"github.com/apogee-mq/apogee/cluster/controller"
 	"github.com/apogee-mq/apogee/cluster/replication"
+	"github.com/apogee-mq/apogee/messages/remoting"
 	"github.com/apogee-mq/apogee/netio/certs"
 	"github.com/apogee-mq/apogee/netio/client"
 	"github.com/apogee-mq/apogee/netio/relay"
@@ -49,7 +50,8 @@ func (d *Daemon) openFailover() (*control, error) {
 	d.brokerAddr = netip.AddrPortFrom(d.cfg.BrokerIP1, uint16(d.cfg.ListenPort))
 	return &control{
 		node: d.routeAddr(), controller: c, slaveID: c.slaveID(), nameServers: c.withOwnNameServers(d.cfg.Peers),
-		wrap: c.gate.Wrap, attach: c.attach, leave: c.leave,
+		wrap: c.gate.Wrap, attach: c.attach, leave: c.leave, target: c.gate.Target,
+		status: func(ctx context.Context) (remoting.ClusterStatus, error) { return c.node.Load().Status(ctx) },
 	}, nil
 }
 

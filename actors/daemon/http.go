@@ -6,7 +6,10 @@ import (
 	"net/http"
 	"net/netip"
 
+	"github.com/apogee-mq/apogee/actors/broker"
+	"github.com/apogee-mq/apogee/actors/metrics"
 	"github.com/apogee-mq/apogee/actors/settings"
+	"github.com/apogee-mq/apogee/messages/auth"
 	"github.com/apogee-mq/apogee/netio/web"
 )
 
@@ -17,18 +20,57 @@ func (d *Daemon) bindHTTP(usual int) (err error) {
 }
 
 // serveHTTP takes nil for a name server alone.
-func (d *Daemon) serveHTTP(p *parts) {
+func (d *Daemon) serveHTTP(b *broker.Broker) {
 	if d.httpListener == nil {
 		return
 	}
 	mux := http.NewServeMux()
+	mux.Handle("GET /metrics", d.forMonitors(metrics.Handler(metrics.Sources{
+		Config: &d.cfg, Tree: d.tree, Refusals: d.refusals, Alerts: d.monitor.Load().Firing, Broker: b, Replica: d.replicaStatus(),
+		Ready: func() error { return d.whyNotReady(b) }, Log: d.log,
+	})))
 	d.onClose(always(web.Serve(d.httpListener, web.Config{
 		Handler: mux, Hosts: d.httpHosts(), TLS: d.security.inbound, Log: d.log,
-		Probes: map[string]http.HandlerFunc{"/healthz": ok},
+		Probes: map[string]http.HandlerFunc{"/healthz": ok, "/readyz": d.readiness(b)},
 	})))
 }
 
 func ok(w http.ResponseWriter, _ *http.Request) { _, _ = fmt.Fprintln(w, "ok") }
+
+// readiness tells the cause only to those who may read the metrics.
+func (d *Daemon) readiness(b *broker.Broker) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		switch cause := d.whyNotReady(b); {
+		case cause == nil:
+			ok(w, r)
+		case d.mayMonitor(r) == nil:
+			http.Error(w, "not ready: "+cause.Error(), http.StatusServiceUnavailable)
+		default:
+			http.Error(w, "not ready", http.StatusServiceUnavailable)
+		}
+	}
+}
+
+// mayMonitor asks what the requests for a broker's figures do.
+func (d *Daemon) mayMonitor(r *http.Request) error {
+	guard := d.security.guard
+	user, err := web.User(r, guard.Authenticate)
+	if err != nil {
+		return err
+	}
+	return guard.Authorize(user, auth.Get, guard.Cluster(), web.Client(r).Addr())
+}
+
+func (d *Daemon) forMonitors(next http.Handler) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		if err := d.mayMonitor(r); err != nil {
+			d.refusals.Record(web.Client(r), "metrics", err)
+			web.Challenge(w, err)
+			return
+		}
+		next.ServeHTTP(w, r)
+	}
+}
 
 func (d *Daemon) httpHosts() web.Hosts {
 	if d.security.guard.Enabled() {

@@ -5,7 +5,7 @@ import (
 	"github.com/apogee-mq/apogee/netio"
 )
 
-// withTree adds the requests about the supervision tree to a name server or a broker.
+// withTree adds the requests about the process, such as its supervision tree, to a name server or a broker.
 type withTree struct {
 	netio.Handler
 	daemon *Daemon
@@ -26,6 +26,8 @@ func (s treeSession) Serve(call netio.Call, request *remoting.Frame) {
 		netio.Go(call, request, s.daemon.listActors)
 	case remoting.CrashActor:
 		netio.Go(call, request, s.daemon.crashActor)
+	case remoting.GetAlerts, remoting.GetRefusals, remoting.GetSamples:
+		netio.Go(call, request, s.daemon.report)
 	default:
 		s.Session.Serve(call, request)
 	}

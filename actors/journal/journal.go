@@ -46,11 +46,12 @@ type Journal struct {
 	generation atomic.Pointer[pipeline.Generation]
 	observers  atomic.Pointer[[]Observer]
 	recovery   recovery
+	timings    *pipeline.Timings
 }
 
 // Start recovers the store and starts its actors.
 func Start(tree *supervise.Tree, o Options) (*Journal, error) {
-	j := &Journal{o: o, recovery: recovery{fatal: make(chan error, 1)}}
+	j := &Journal{o: o, timings: pipeline.NewTimings(), recovery: recovery{fatal: make(chan error, 1)}}
 	first, err := j.open(o.Following, nil)
 	if err != nil {
 		return nil, err
@@ -100,7 +101,12 @@ func (j *Journal) WakeObservers() {
 }
 
 // Append hands entries to the writer, without blocking.
-func (j *Journal) Append(a *messages.Append) { j.stages.Writer.Send(a) }
+func (j *Journal) Append(a *messages.Append) {
+	if !a.Essential {
+		a.Began = j.timings.Now()
+	}
+	j.stages.Writer.Send(a)
+}
 
 // Commit stores essential entries and waits until they are applied.
 func (j *Journal) Commit(entries []byte) error {

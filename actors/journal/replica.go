@@ -24,7 +24,7 @@ type HASync func(self *supervise.Ref, stages *pipeline.Stages, generation *pipel
 
 // open starts a generation. A replica's takes no appends until HA-sync allows them.
 func (j *Journal) open(following bool, old *pipeline.Generation) (*pipeline.Generation, error) {
-	g, o := &pipeline.Generation{Number: 1, Replicated: j.o.HASync != nil, Follower: following}, j.o.Options
+	g, o := &pipeline.Generation{Number: 1, Replicated: j.o.HASync != nil, Follower: following, Timings: j.timings}, j.o.Options
 	if o.Following = following; old != nil {
 		g.Number, o.Committed = old.Number+1, old.Committed()
 	}

@@ -23,6 +23,7 @@ type Generation struct {
 	Follower bool
 	// Replicated is set on any broker that shares its log.
 	Replicated bool
+	Timings    *Timings
 
 	replicated
 	ended   atomic.Pointer[error]
@@ -86,6 +87,9 @@ type Flight struct {
 
 // Finish answers the appends.
 func (f *Flight) Finish(err error) {
+	if err == nil {
+		f.Generation.Timings.committed(f.Appends)
+	}
 	for len(f.Appends) > 0 {
 		next := f.Appends[0]
 		f.Appends = f.Appends[1:] // first, since a finished append may be reused at once

@@ -1,6 +1,9 @@
 package refusals
 
 import (
+	"context"
+	"errors"
+	"net"
 	"net/netip"
 	"strconv"
 
@@ -9,6 +12,9 @@ import (
 
 // Failed records a Remoting request's failure, unless that is an everyday answer such as "none yet".
 func (l *List) Failed(client netip.AddrPort, code int32, err error) {
+	if errors.Is(err, context.Canceled) || errors.Is(err, net.ErrClosed) {
+		return // the client has left
+	}
 	switch remoting.StatusOf(err) {
 	case remoting.PullNotFound, remoting.PullRetryImmediately, remoting.QueryNotFound, remoting.NoMessage, remoting.PollingTimeout,
 		remoting.ConsumerNotOnline:

@@ -15,7 +15,7 @@ const (
 	standardJSONSince = 401
 )
 
-func (r *Registry) route(_ *netio.Conn, request *remoting.Frame) (remoting.Command, error) {
+func (r *Registry) route(conn *netio.Conn, request *remoting.Frame) (remoting.Command, error) {
 	fields := request.Fields.Reader()
 	topic := fields.String("topic")
 	var route remoting.TopicRoute
@@ -26,6 +26,9 @@ func (r *Registry) route(_ *netio.Conn, request *remoting.Frame) (remoting.Comma
 		}
 		return nil
 	})
+	if err == nil || remoting.StatusOf(err) == remoting.TopicNotExist {
+		r.review(conn.RemoteAddr(), topic, route)
+	}
 	if err != nil {
 		return remoting.Command{}, err
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/asynkron/protoactor-go/actor"
 	"github.com/rs/zerolog"
 
+	"github.com/apogee-mq/apogee/actors/refusals"
 	"github.com/apogee-mq/apogee/actors/settings"
 	"github.com/apogee-mq/apogee/actors/supervise"
 	"github.com/apogee-mq/apogee/cluster/kv"
@@ -25,6 +26,8 @@ type Registry struct {
 	kv       *kv.Store
 	handlers map[int32]handler
 	cutOff   atomic.Bool
+	refusals *refusals.List // may be nil
+	misses   misses
 
 	configured settings.Config
 	config     atomic.Pointer[settings.Config] // in force
@@ -78,7 +81,10 @@ func Start(tree *supervise.Tree, cfg settings.Config, log zerolog.Logger) (*Regi
 }
 
 // Close stops the actor. Later requests for routes are answered 14.
-func (r *Registry) Close() { r.keeper.Stop() }
+func (r *Registry) Close() {
+	r.keeper.Stop()
+	r.misses.take()
+}
 
 // SetCutOff says whether this node has lost its cluster, whose master may have changed since. Clients still get
 // routes, but are then hung up on, since the Java client keeps to one name server for as long as that is connected.

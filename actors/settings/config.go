@@ -69,6 +69,7 @@ type Config struct {
 	Failover
 	Access
 	Operations
+	Alerts
 
 	EnableFaultInjection bool
 	LogLevel             string

@@ -1,6 +1,10 @@
 package settings
 
-import "strings"
+import (
+	"math"
+	"strings"
+	"time"
+)
 
 // The HTTP port's usual numbers. A name server alone leaves RocketMQ's to the broker that starts beside it.
 const (
@@ -11,10 +15,12 @@ const (
 // KeyHTTPListenPort sets the HTTP port.
 const KeyHTTPListenPort = "httpListenPort"
 
-// Operations is the HTTP port and the alerts.
+// Operations is the HTTP port and what it shows.
 type Operations struct {
 	HTTPListenPort   SidePort
 	HTTPAllowedHosts []string
+	MetricsMaxSeries int
+	MonitorInterval  time.Duration
 }
 
 func operationsKeys() Section {
@@ -28,6 +34,16 @@ func operationsKeys() Section {
 			Name: "httpAllowedHosts", Commands: everyCommand,
 			Doc:   "More host names by which that port may be reached while it asks for no password",
 			Value: hostNames(func(c *Config) *[]string { return &c.HTTPAllowedHosts }),
+		},
+		{
+			Name: "metricsMaxSeries", Alias: "metricsOtelCardinalityLimit", Default: "2000", Commands: withBroker,
+			Doc:   "Most series of one metric; further topics and groups are summed as (other)",
+			Value: integer(func(c *Config) *int { return &c.MetricsMaxSeries }, 1, math.MaxInt32),
+		},
+		{
+			Name: "monitorInterval", Default: "2s", Commands: everyCommand,
+			Doc:   "Time between checks for alerts, and between the points of the console's charts",
+			Value: duration(func(c *Config) *time.Duration { return &c.MonitorInterval }, time.Second, 10*time.Millisecond),
 		},
 	}}
 }

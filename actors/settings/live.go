@@ -22,11 +22,11 @@ func LiveKeys(command Command) []string {
 	if command == Namesrv {
 		return []string{"orderMessageEnable"}
 	}
-	return []string{
+	return append(alertThresholds(),
 		"autoCreateSubscriptionGroup", "autoCreateTopicEnable", "brokerPermission", "defaultTopicQueueNums", "deleteWhen",
 		"fileReservedTime", "maxStoreSize", "messageDelayLevel", "timerMaxDelaySec", "traceOn",
 		"transactionCheckInterval", "transactionCheckMax", "transactionTimeOut",
-	}
+	)
 }
 
 // Overrides is values for live keys, by each key's proper name.

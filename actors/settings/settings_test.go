@@ -74,7 +74,7 @@ func TestEveryFieldHasExactlyOneKey(t *testing.T) {
 	fields := slices.DeleteFunc(reflect.VisibleFields(reflect.TypeFor[Config]()), func(f reflect.StructField) bool { return f.Anonymous })
 	for _, key := range Printed(Serve) {
 		var c Config
-		for _, text := range []string{key.Default, "127.0.0.1", "true", "1", "user:password", "SLAVE"} {
+		for _, text := range []string{key.Default, "127.0.0.1", "true", "1", "user:password", "SLAVE", "http://127.0.0.1", AlertLag} {
 			if key.Set(&c, text) == nil && !reflect.DeepEqual(c, Config{}) {
 				break
 			}

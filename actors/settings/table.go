@@ -31,6 +31,7 @@ func Sections() []Section {
 		replicationKeys(),
 		failoverKeys(),
 		operationsKeys(),
+		alertKeys(),
 		absentFeatureKeys(),
 	}
 }

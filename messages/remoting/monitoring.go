@@ -1,6 +1,6 @@
 package remoting
 
-// Apogee's own requests about one process, which its broker and its name server both answer.
+// Requests about one process, which only Apogee serves. Its broker and its name server both answer them.
 const (
 	GetAlerts   = 9100 // the firing [Alert]s, oldest first
 	GetRefusals = 9101 // recent [Refusal]s, newest first

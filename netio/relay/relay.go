@@ -76,6 +76,9 @@ func (g *Gate) Set(target Target) {
 	}
 }
 
+// Target is the one in force.
+func (g *Gate) Target() Target { return g.route.Load().Target }
+
 // Wrap puts the gate in front of a broker.
 func (g *Gate) Wrap(local netio.Handler) netio.Handler { return handler{g, local} }
 

@@ -19,8 +19,8 @@ func Client(r *http.Request) netip.AddrPort {
 	return client
 }
 
-// Challenge asks for Basic credentials.
-func Challenge(w http.ResponseWriter) {
+// Challenge refuses a request, and asks for other credentials.
+func Challenge(w http.ResponseWriter, cause error) {
 	w.Header().Set("WWW-Authenticate", `Basic realm="Apogee", charset="UTF-8"`)
-	http.Error(w, "give the name and password of a user of this server", http.StatusUnauthorized)
+	http.Error(w, cause.Error(), http.StatusUnauthorized)
 }
