@@ -12,7 +12,8 @@ type Appender struct {
 	topics *state.Topics
 	// next runs ahead of the table by what is not applied yet. It is 0 for a queue that this
 	// appender has not written to, where the table is therefore right.
-	next map[uint32][]int64
+	next  map[uint32][]int64
+	lites litePlacer
 }
 
 // Add puts entries, for which there is room, in the open batch, and stamps their records in place.
@@ -23,10 +24,14 @@ func (a *Appender) stamp(e entry.Stored) {
 	case kind == entry.Message:
 		message := e.Record()
 		message.Stamp(e.Position, a.takeOffset(e.TopicID(), message.QueueID()), e.Time)
+		if e.IsLite() {
+			a.lites.stamp(e)
+		}
 	case kind.HasRecord():
 		e.Record().Stamp(e.Position, 0, e.Time)
 	case kind == entry.DeleteTopic:
 		delete(a.next, e.TopicID())
+		delete(a.lites.lastQueue, e.TopicID())
 	}
 }
 

@@ -5,8 +5,10 @@ import (
 
 	"github.com/apogee-mq/apogee/messages/entry"
 	"github.com/apogee-mq/apogee/messages/filter"
+	"github.com/apogee-mq/apogee/messages/record"
 	"github.com/apogee-mq/apogee/storage/commitlog"
 	"github.com/apogee-mq/apogee/storage/index"
+	"github.com/apogee-mq/apogee/storage/state"
 )
 
 // MaxFetchMessages is the most messages that one fetch selects.
@@ -22,6 +24,7 @@ type Fetch struct {
 	Size  int          // the buffer that [Fetch.Read] needs
 	Next  int64        // one past the last offset that was looked at
 
+	queueID int32
 	log     *commitlog.Log
 	filter  filter.Filter
 	scanned [256]index.Slot
@@ -33,7 +36,7 @@ var fetches = sync.Pool{New: func() any { return new(Fetch) }}
 func (q *Queue) Fetch(from int64, maxMessages, maxBytes int, wanted filter.Filter) (*Fetch, error) {
 	f := fetches.Get().(*Fetch)
 	f.Slots, f.Size, f.Next, f.log, f.filter = f.Slots[:0], 0, from, q.store.log, wanted
-	maxMessages = min(maxMessages, MaxFetchMessages)
+	f.queueID, maxMessages = q.extent.QueueID, min(maxMessages, MaxFetchMessages)
 	if wanted == nil || wanted.Indexed() {
 		return f, f.plan(q, maxMessages, maxBytes)
 	}
@@ -108,7 +111,20 @@ func (f *Fetch) Read(buf []byte, maxMessages int) (records []byte, err error) {
 	if looked > 0 {
 		err = nil
 	}
+	if state.IsLiteQueue(f.queueID) {
+		f.placeInLiteTopic(buf)
+	}
 	return buf[:end], err
+}
+
+// placeInLiteTopic gives the records their lite topic's queue and offsets, in place of the parent's.
+func (f *Fetch) placeInLiteTopic(records []byte) {
+	for _, slot := range f.Slots {
+		message := record.At(records)
+		message.SetQueueID(f.queueID)
+		message.Stamp(slot.Position, slot.Offset, message.StoreTime())
+		records = records[len(message):]
+	}
 }
 
 // readOne puts a slot's record at buf[end:] and returns its size, or 0 if the filter rejects it.

@@ -148,6 +148,7 @@ func (r *mendedReplay) finish(survey commitlog.Survey, report *Report) {
 		r.state.Timers.DoubtCounts()
 	}
 	r.seal(survey.End)
+	r.mender.SkipInLiteTopics()
 	topics := r.state.Topics.All()
 	slices.SortFunc(topics, func(a, b *state.Topic) int { return strings.Compare(a.Name, b.Name) })
 	for _, topic := range topics {

@@ -135,7 +135,7 @@ func (s *Store) open() error {
 	if err != nil {
 		return err
 	}
-	s.appender = &Appender{Writer: writer, topics: s.Topics, next: map[uint32][]int64{}}
+	s.appender = &Appender{Writer: writer, topics: s.Topics, next: map[uint32][]int64{}, lites: newLitePlacer(s.Lites)}
 	return nil
 }
 

@@ -80,6 +80,10 @@ func topic(actions auth.Actions) claim {
 	return func(c *check) { c.allow(actions, auth.OfTopic(c.field("topic"))) }
 }
 
+func parentTopic(actions auth.Actions) claim {
+	return func(c *check) { c.allow(actions, auth.OfTopic(c.field("parentTopic"))) }
+}
+
 func consumedTopic(actions auth.Actions) claim {
 	return func(c *check) { c.allowConsumed(actions, c.field("topic")) }
 }

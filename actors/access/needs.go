@@ -97,6 +97,14 @@ func newNeeds() map[int32]need {
 	add(all(inBody(groupAndTopic(update))), remoting.SetMessageRequestMode)
 	add(all(group(sub, consumer), messageAt(sub, offsetID)), remoting.ConsumeMessageDirectly)
 
+	// Lite topics, which have the rules of their parent.
+	add(all(cluster(get)), remoting.GetBrokerLiteInfo)
+	add(all(topic(get)), remoting.GetParentTopicInfo)
+	add(all(parentTopic(get)), remoting.GetLiteTopicInfo)
+	add(all(group(get, "group"), parentTopic(get)), remoting.GetLiteClientInfo)
+	add(all(group(get, "group")), remoting.GetLiteGroupInfo)
+	add(all(group(update, "group")), remoting.TriggerLiteDispatch)
+
 	// The cluster.
 	add(all(cluster(get)), remoting.GetBrokerConfig, remoting.GetNamesrvConfig, remoting.GetBrokerRuntimeInfo, remoting.ViewBrokerStats,
 		remoting.GetBrokerConsumeStats, remoting.GetProducerConnections, remoting.GetAllProducerInfo, remoting.ListActors, remoting.GetClusterStatus,

@@ -47,6 +47,7 @@ func declaredCodes(t *testing.T) map[int32]string {
 func TestEveryDeclaredRequestIsInTheTable(t *testing.T) {
 	onlyToClients := []int32{
 		remoting.CheckTransactionState, remoting.NotifyConsumerIDsChanged, remoting.ResetClientOffset, remoting.GetClientStatus, remoting.PushReplyMessage,
+		remoting.NotifyUnsubscribeLite,
 	}
 	covered := append(access.Codes(), onlyToClients...)
 	for code, name := range declaredCodes(t) {

@@ -30,6 +30,7 @@ type pull struct {
 	*messages.Pull
 	broker   *Broker
 	asked    int64 // Offset moves on from here, past what the filter rejects
+	lite     bool
 	held     bool
 	answered bool
 }
@@ -170,7 +171,11 @@ func (p *pull) deliver(result messages.PullResult) {
 
 // read gives PullNotFound when nothing that the filter wants lies between the offset and the queue's end.
 func (p *pull) read() (result messages.PullResult, err error) {
-	topic, err := p.broker.Readable(p.Group, p.Topic, p.QueueID)
+	checked := p.QueueID
+	if p.lite {
+		checked = messages.AnyQueue
+	}
+	topic, err := p.broker.Readable(p.Group, p.Topic, checked)
 	if err != nil {
 		return result, err
 	}
@@ -197,7 +202,7 @@ func (p *pull) read() (result messages.PullResult, err error) {
 	}
 	if p.Offset < queue.Next {
 		err = p.fetch(topic.ID, &queue, &result)
-		if !store.Follower || store.Groups.Named(p.Group) != nil { // nothing bounds the groups that a slave only assumes
+		if !p.lite && (!store.Follower || store.Groups.Named(p.Group) != nil) { // nothing bounds the groups that a slave only assumes
 			p.broker.pulled.reach(p.cursor(topic), result.Next)
 		}
 	}

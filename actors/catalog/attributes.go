@@ -1,7 +1,9 @@
 package catalog
 
 import (
+	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -37,31 +39,60 @@ func changeAttributes(current, changes map[string]string, check func(key, value 
 	return attributes, nil
 }
 
+// attribute says what an attribute may be, and whether a value is that.
+type attribute struct {
+	allowed string
+	accepts func(value string) bool
+}
+
+func oneOf(words ...string) attribute {
+	return attribute{strings.Join(words, ", "), func(value string) bool { return slices.Contains(words, value) }}
+}
+
+func integer(least, most int64) attribute {
+	return attribute{fmt.Sprintf("%d to %d", least, most), func(value string) bool {
+		n, err := strconv.ParseInt(value, 10, 64)
+		return err == nil && least <= n && n <= most
+	}}
+}
+
 // topicAttributes lists only values that the broker honours.
-var topicAttributes = map[string][]string{
-	"message.type":   {"NORMAL", "FIFO", "DELAY", "TRANSACTION", "PRIORITY", "MIXED", "UNSPECIFIED"},
-	"cleanup.policy": {"DELETE"},
-	"queue.type":     {"SimpleCQ", "BatchCQ"},
-	"reserve.time":   {"-1"},
+var topicAttributes = map[string]attribute{
+	"message.type":   oneOf("NORMAL", "FIFO", "DELAY", "TRANSACTION", "PRIORITY", "LITE", "MIXED", "UNSPECIFIED"),
+	"cleanup.policy": oneOf("DELETE"),
+	"queue.type":     oneOf("SimpleCQ", "BatchCQ"),
+	"reserve.time":   oneOf("-1"),
+
+	remoting.AttributeLiteExpiration: integer(-1, 30*24*60),
+}
+
+var groupAttributes = map[string]attribute{
+	"priority.factor": integer(0, 100),
+
+	remoting.AttributeLiteParent:        {"a topic's name", func(name string) bool { return remoting.CheckTopicName(name) == nil }},
+	remoting.AttributeLiteModel:         oneOf("Shared", "Exclusive"),
+	remoting.AttributeLiteQuota:         integer(-1, math.MaxInt64),
+	remoting.AttributeLiteWildcard:      oneOf("true", "false"),
+	remoting.AttributeLiteRewindOnLoss:  oneOf("true", "false"),
+	remoting.AttributeLiteRewindOnLeave: oneOf("true", "false"),
+	"lite.sub.client.max.event.cnt":     integer(10, math.MaxInt64), // sizes a queue that there is no need of here
 }
 
 func checkTopicAttribute(key, value string) error {
-	allowed, known := topicAttributes[key]
-	if !known {
-		return remoting.Errorf(remoting.InvalidParameter, "topics have no attribute %.100q; they have %s", key, strings.Join(slices.Sorted(maps.Keys(topicAttributes)), ", "))
-	}
-	if !slices.Contains(allowed, value) {
-		return remoting.Errorf(remoting.InvalidParameter, "topic attribute %s may be %s, not %.100q", key, strings.Join(allowed, ", "), value)
-	}
-	return nil
+	return checkAttribute("topic", topicAttributes, key, value)
 }
 
 func checkGroupAttribute(key, value string) error {
-	if key != "priority.factor" {
-		return remoting.Errorf(remoting.InvalidParameter, "groups have no attribute %.100q; they have priority.factor", key)
+	return checkAttribute("group", groupAttributes, key, value)
+}
+
+func checkAttribute(owner string, table map[string]attribute, key, value string) error {
+	a, known := table[key]
+	if !known {
+		return remoting.Errorf(remoting.InvalidParameter, "%ss have no attribute %.100q; they have %s", owner, key, strings.Join(slices.Sorted(maps.Keys(table)), ", "))
 	}
-	if percent, err := strconv.Atoi(value); err != nil || percent < 0 || percent > 100 {
-		return remoting.Errorf(remoting.InvalidParameter, "group attribute %s may be 0 to 100, not %.100q", key, value)
+	if !a.accepts(value) {
+		return remoting.Errorf(remoting.InvalidParameter, "%s attribute %s may be %s, not %.100q", owner, key, a.allowed, value)
 	}
 	return nil
 }

@@ -6,6 +6,7 @@ import (
 	"github.com/apogee-mq/apogee/actors/broker"
 	"github.com/apogee-mq/apogee/actors/expiry"
 	"github.com/apogee-mq/apogee/actors/frontend"
+	"github.com/apogee-mq/apogee/actors/lite"
 	"github.com/apogee-mq/apogee/actors/supervise"
 	"github.com/apogee-mq/apogee/messages/remoting"
 )
@@ -15,6 +16,7 @@ type parts struct {
 	*Daemon
 	broker   *broker.Broker
 	front    *frontend.Frontend
+	lites    *lite.Service
 	routes   *routes
 	carriers []expiry.Carrier
 	expiry   *supervise.Ref

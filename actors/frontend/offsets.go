@@ -69,7 +69,11 @@ func number(field string, n int64) remoting.Command {
 
 func (f *Frontend) aboutQueue(field string, ask func(*Request, *storage.Queue) (int64, error)) Handler {
 	return func(r *Request) (remoting.Command, error) {
-		queue, err := f.broker.Queue(r.String("topic"), r.Int32("queueId"))
+		topic, queueID := r.String("topic"), r.Int32("queueId")
+		if name := r.StringOr("liteTopic", ""); name != "" {
+			queueID = f.broker.LiteQueueID(topic, name)
+		}
+		queue, err := f.broker.Queue(topic, queueID)
 		var answer int64
 		if err == nil {
 			answer, err = ask(r, &queue)

@@ -55,10 +55,15 @@ func (f *Frontend) pull(call netio.Call, request *remoting.Frame) (err error) {
 	default:
 		p.Filter, err = f.subscribedFilter(call.Conn(), p, language, version, request.Language)
 	}
-	if err == nil {
+	if err != nil {
+		return err
+	}
+	if name := request.Fields.Get("liteTopic"); len(name) > 0 {
+		f.broker.PullLite(p, string(name))
+	} else {
 		f.broker.Pull(p)
 	}
-	return err
+	return nil
 }
 
 // subscribedFilter is for a pull that leaves its filter to the heartbeat. If that heartbeat has not come yet, a

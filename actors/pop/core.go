@@ -74,8 +74,10 @@ func (c *core) Receive(message any) {
 		}
 	case nudge:
 		c.nudged(m)
+	case liteNews:
+		c.stirReaders(m)
 	case *census:
-		for _, lobby := range c.lobbies(m.key, m.queueID) {
+		for _, lobby := range c.lobbies(m.key, source{queueID: m.queueID}) {
 			m.count += lobby.waiters.Len()
 		}
 		m.done <- nil

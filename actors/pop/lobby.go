@@ -58,9 +58,15 @@ type lineKey struct{ group, topic string }
 // line is a group's waiters on one topic. It has at most one round under way.
 type line struct {
 	lineKey
-	lobbies map[int32][]*lobby // by queue
+	lobbies map[source][]*lobby
 	stirred []*lobby
 	busy    bool
+}
+
+// source is what waiters take from: one queue, any, or a reader's lite topics.
+type source struct {
+	queueID int32
+	reader  string
 }
 
 // wish is what makes waiters on a queue alike.
@@ -74,9 +80,9 @@ type wish struct {
 // them, so a new message costs the same however many wait.
 type lobby struct {
 	wish
+	source
 	core    *core
 	line    *line
-	queueID int32
 	waiters list.List
 	unseen  []*waiter // who came after the last look that found nothing
 	stirred bool
@@ -93,9 +99,9 @@ type (
 	}
 )
 
-func (c *core) lobbies(key lineKey, queueID int32) []*lobby {
+func (c *core) lobbies(key lineKey, from source) []*lobby {
 	if line := c.lines[key]; line != nil {
-		return line.lobbies[queueID]
+		return line.lobbies[from]
 	}
 	return nil
 }
@@ -111,17 +117,17 @@ func (c *core) eachLobby(visit func(*lobby)) {
 }
 
 func (c *core) enter(w *waiter) {
-	key, wanted := lineKey{w.Group, w.Topic}, c.wishOf(w)
+	key, from, wanted := lineKey{w.Group, w.Topic}, source{w.QueueID, w.Reader}, c.wishOf(w)
 	if c.lines[key] == nil {
-		c.lines[key] = &line{lineKey: key, lobbies: map[int32][]*lobby{}}
+		c.lines[key] = &line{lineKey: key, lobbies: map[source][]*lobby{}}
 	}
 	line := c.lines[key]
-	i := slices.IndexFunc(line.lobbies[w.QueueID], func(l *lobby) bool { return l.wish == wanted })
+	i := slices.IndexFunc(line.lobbies[from], func(l *lobby) bool { return l.wish == wanted })
 	if i < 0 {
-		i = len(line.lobbies[w.QueueID])
-		line.lobbies[w.QueueID] = append(line.lobbies[w.QueueID], &lobby{wish: wanted, core: c, line: line, queueID: w.QueueID})
+		i = len(line.lobbies[from])
+		line.lobbies[from] = append(line.lobbies[from], &lobby{wish: wanted, core: c, line: line, source: from})
 	}
-	l := line.lobbies[w.QueueID][i]
+	l := line.lobbies[from][i]
 	if l.waiters.Len() >= MaxWaiting {
 		w.Fail(remoting.Errorf(remoting.PollingFull, "the limit of %d waiting pops of group %s on this queue of topic %s is reached", MaxWaiting, w.Group, w.Topic))
 		return
@@ -135,7 +141,11 @@ func (c *core) wishOf(w *waiter) wish {
 	if w.watching {
 		wanted.filterType, wanted.expression = w.FilterType, w.Expression
 	}
-	if w.AttemptID != "" {
+	if w.AttemptID != "" && w.Reader != "" {
+		if len(c.Store.Lites.Attempted(c.liteReader(lineKey{w.Group, w.Topic}, w.Reader), w.AttemptID)) > 0 {
+			wanted.repeat = w.AttemptID
+		}
+	} else if w.AttemptID != "" {
 		c.eachCursor(lineKey{w.Group, w.Topic}, w.QueueID, func(cursor state.Cursor) {
 			if at := c.Store.Pops.At(cursor); at.AttemptID == w.AttemptID && at.Unacked > 0 {
 				wanted.repeat = w.AttemptID
@@ -211,7 +221,7 @@ func (c *core) rest(l *lobby, looked []*waiter, end int64) {
 	if !l.holding {
 		l.holding = true
 		c.broker.Topics.Open(l.line.topic).Hold(&messages.Hold{
-			QueueID: l.queueID, Until: time.Now().Add(holdFor),
+			QueueID: l.heldQueue(), Until: time.Now().Add(holdFor),
 			Ready:  func() bool { return c.end(l) != end },
 			Resume: func() { c.Self.Send(nudge{l, true}) },
 		})
@@ -220,12 +230,25 @@ func (c *core) rest(l *lobby, looked []*waiter, end int64) {
 
 // end changes with each message that a lobby's queues get.
 func (c *core) end(l *lobby) (sum int64) {
+	if l.reader != "" {
+		return 0
+	}
 	c.eachCursor(l.line.lineKey, l.queueID, func(cursor state.Cursor) { sum += c.Store.Topics.Queue(cursor.TopicID, cursor.QueueID).Next })
 	return sum
 }
 
 // setAlarm wakes a lobby when a delivery comes back.
 func (c *core) setAlarm(l *lobby) {
+	l.stopAlarm()
+	if first := c.nextDue(l); first != state.Never {
+		l.alarm = time.AfterFunc(max(time.Until(time.UnixMilli(first)), time.Millisecond), func() { c.Self.Send(nudge{l, false}) })
+	}
+}
+
+func (c *core) nextDue(l *lobby) int64 {
+	if l.reader != "" {
+		return c.Store.Lites.NextDue(c.liteReader(l.line.lineKey, l.reader))
+	}
 	first := int64(state.Never)
 	c.eachCursor(l.line.lineKey, l.queueID, func(cursor state.Cursor) {
 		if l.ordered {
@@ -234,9 +257,7 @@ func (c *core) setAlarm(l *lobby) {
 			first = min(first, c.Store.Pops.Earliest(cursor))
 		}
 	})
-	if l.stopAlarm(); first != state.Never {
-		l.alarm = time.AfterFunc(max(time.Until(time.UnixMilli(first)), time.Millisecond), func() { c.Self.Send(nudge{l, false}) })
-	}
+	return first
 }
 
 func (l *lobby) stopAlarm() {
@@ -258,8 +279,8 @@ func (c *core) tidy(l *lobby) {
 		return
 	}
 	l.stopAlarm()
-	if line.lobbies[l.queueID] = slices.DeleteFunc(line.lobbies[l.queueID], func(other *lobby) bool { return other == l }); len(line.lobbies[l.queueID]) == 0 {
-		delete(line.lobbies, l.queueID)
+	if line.lobbies[l.source] = slices.DeleteFunc(line.lobbies[l.source], func(other *lobby) bool { return other == l }); len(line.lobbies[l.source]) == 0 {
+		delete(line.lobbies, l.source)
 	}
 	if len(line.lobbies) == 0 && c.lines[line.lineKey] == line {
 		delete(c.lines, line.lineKey)

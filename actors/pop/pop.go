@@ -49,7 +49,9 @@ type Request struct {
 	// AttemptID gets an ordered pop the same batch again, for a client that never saw the reply.
 	AttemptID string
 	// Asker, if set, is done once the receiver is gone. The wait then ends at once.
-	Asker    context.Context
+	Asker context.Context
+	// Reader, with [messages.AnyQueue], takes from that client's lite topics instead of the topic's own queues. It is ordered.
+	Reader   string
 	Receiver Receiver
 }
 
@@ -88,9 +90,11 @@ func Start(b *broker.Broker) *Service {
 		return nil
 	}, propertyReceipt)
 	watched := entry.KindSet(0).With(entry.ResetOffsets).With(entry.PutGroup).With(entry.DeleteGroup)
-	return &Service{b, decider.Spawn(b.Tree, b.Journal, "pop", watched, func(ctx *decider.Context) decider.Core {
+	s := &Service{b, decider.Spawn(b.Tree, b.Journal, "pop", watched, func(ctx *decider.Context) decider.Core {
 		return &core{Context: ctx, broker: b, lines: map[lineKey]*line{}}
 	})}
+	b.Journal.Observe(liteWatcher{s.ref})
+	return s
 }
 
 // Stop fails the requests that are left, and waits for the decider.
@@ -148,6 +152,7 @@ func (s *Service) serveReadable(w *waiter, serve func(*waiter)) {
 }
 
 func (w *waiter) prepare() (err error) {
+	w.Ordered = w.Ordered || w.Reader != ""
 	switch {
 	case w.MaxMessages < 1 || w.MaxMessages > MaxMessages:
 		return remoting.Errorf(remoting.InvalidParameter, "a pop asks for 1 to %d messages, not %d", MaxMessages, w.MaxMessages)

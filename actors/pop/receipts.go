@@ -116,7 +116,7 @@ func (c *core) cursorOf(r *Receipt) (state.Cursor, error) {
 	if err != nil {
 		return state.Cursor{}, err
 	}
-	if r.QueueID < 0 || r.QueueID >= topic.Queues() {
+	if r.QueueID < 0 || r.QueueID >= topic.Queues() && !state.IsLiteQueue(r.QueueID) {
 		return state.Cursor{}, remoting.Errorf(remoting.MessageIllegal, "topic %s has no queue %d: it has %d", r.Topic, r.QueueID, topic.Queues())
 	}
 	return state.Cursor{Group: r.Group, TopicID: topic.ID, QueueID: r.QueueID}, nil
@@ -134,11 +134,11 @@ func (r *Receipt) refusal(offset int64, status state.ReceiptStatus) error {
 }
 
 func (c *core) stirQueue(r *Receipt) {
-	if c.abandoned != nil {
+	if c.abandoned != nil || state.IsLiteQueue(r.QueueID) { // the table says whom those concern
 		return
 	}
 	for _, queueID := range [...]int32{r.QueueID, messages.AnyQueue} {
-		for _, lobby := range c.lobbies(lineKey{r.Group, r.Topic}, queueID) {
+		for _, lobby := range c.lobbies(lineKey{r.Group, r.Topic}, source{queueID: queueID}) {
 			c.stir(lobby)
 		}
 	}

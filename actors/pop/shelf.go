@@ -78,6 +78,11 @@ func (s *shelf) serve(t *take, repeat bool) {
 func (s *shelf) plan(t *take, topic *state.Topic) {
 	w := t.waiter
 	first, count := span(topic, w.QueueID)
+	var lites []int32
+	if w.Reader != "" {
+		lites = s.liteQueues(t)
+		count = int32(len(lites))
+	}
 	if count == 0 {
 		return
 	}
@@ -88,7 +93,11 @@ func (s *shelf) plan(t *take, topic *state.Topic) {
 		}
 	}
 	for range count {
-		v, err := s.view(w, state.Cursor{Group: w.Group, TopicID: topic.ID, QueueID: first + turn})
+		cursor := state.Cursor{Group: w.Group, TopicID: topic.ID, QueueID: first + turn}
+		if lites != nil {
+			cursor.QueueID = lites[turn]
+		}
+		v, err := s.view(w, cursor)
 		turn = (turn + step + count) % count
 		if err != nil {
 			t.err = err

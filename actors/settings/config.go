@@ -65,6 +65,7 @@ type Config struct {
 	ClientExpiry     time.Duration // without a heartbeat
 	IdleTimeout      time.Duration // of a connection
 
+	Lite
 	Replication
 	Failover
 	Access

@@ -6,7 +6,6 @@ func absentFeatureKeys() Section {
 		guard("fetchNameSrvAddrByDnsLookup", "one name server for each DNS record", "false"),
 		guard("messageStorePlugIn", "a store plug-in, such as tiered storage", ""),
 		guard("readOnlyCommitLogStorePaths", "a log spread over several directories", ""),
-		guard("enableMultiDispatch", "delivery to light message queues", "false"),
 		guard("rejectTransactionMessage", "the refusal of transactions", "false"),
 		guard("rejectPullConsumerEnable", "the refusal of pull consumers", "false"),
 		guard("startAcceptSendRequestTimeStamp", "the refusal of sends until a set time", "0"),

@@ -25,6 +25,7 @@ func Sections() []Section {
 		storeKeys(),
 		messageKeys(),
 		popKeys(),
+		liteKeys(),
 		limitKeys(),
 		diagnosticKeys(),
 		accessKeys(),

@@ -61,23 +61,30 @@ func (r *queueRun) Add(b *commitlog.Batch) {
 			continue
 		}
 		message := e.Record()
-		key, offset := queueKey(e.TopicID(), message.QueueID()), message.QueueOffset()
-		s := r.queues[key]
-		if s == nil {
-			s = &stretch{first: offset}
-			r.queues[key] = s
+		if r.put(&e, message.QueueID(), message.QueueOffset()); e.IsLite() {
+			_, queueID, offset := e.Lite()
+			r.put(&e, queueID, offset)
 		}
-		gap := int(offset-s.first)*slotSize - len(s.slots)
-		if gap < 0 {
-			continue // it raced with the deletion of its topic
-		}
-		s.slots = append(s.slots, make([]byte, gap+slotSize)...)
-		slot := s.slots[len(s.slots)-slotSize:]
-		le.PutUint32(slot, uint32(e.Position-r.start))
-		le.PutUint32(slot[4:], uint32(len(e.Entry)))
-		le.PutUint16(slot[8:], e.TagHash())
-		r.count++
 	}
+}
+
+func (r *queueRun) put(e *entry.Stored, queueID int32, offset int64) {
+	key := queueKey(e.TopicID(), queueID)
+	s := r.queues[key]
+	if s == nil {
+		s = &stretch{first: offset}
+		r.queues[key] = s
+	}
+	gap := int(offset-s.first)*slotSize - len(s.slots)
+	if gap < 0 {
+		return // it raced with the deletion of its topic
+	}
+	s.slots = append(s.slots, make([]byte, gap+slotSize)...)
+	slot := s.slots[len(s.slots)-slotSize:]
+	le.PutUint32(slot, uint32(e.Position-r.start))
+	le.PutUint32(slot[4:], uint32(len(e.Entry)))
+	le.PutUint16(slot[8:], e.TagHash())
+	r.count++
 }
 
 func (r *queueRun) Encode() []byte {

@@ -163,6 +163,9 @@ func (m *Mender) Guessed() (topics, groups []string) {
 	return topics, m.guessedGroups
 }
 
+// SkipInLiteTopics moves each lite topic past the offsets of lost messages that a group has already been given.
+func (m *Mender) SkipInLiteTopics() { m.state.Lites.passCursors() }
+
 // Skip moves a queue past every offset that a lost message may have had, and tells by how many.
 func (m *Mender) Skip(topicID uint32, queueID int32) int64 {
 	if m.unplaced == 0 || m.state.Topics.Queue(topicID, queueID).LastPosition > m.lastLoss {

@@ -92,10 +92,17 @@ func (o *Offsets) apply(e entry.Stored) error {
 
 // exists is false for a commit that raced with a deletion.
 func (o *Offsets) exists(c Cursor) bool {
+	if IsLiteQueue(c.QueueID) && o.state.Lites.queue(c.TopicID, c.QueueID) == nil {
+		return false
+	}
 	return o.state.Topics.byID[c.TopicID] != nil && o.state.Groups.byName[c.Group] != nil
 }
 
 func (o *Offsets) set(c Commit) {
+	if IsLiteQueue(c.QueueID) {
+		o.state.Lites.commit(c)
+		return
+	}
 	topics := o.byGroup[c.Group]
 	if topics == nil {
 		topics = map[uint32]map[int32]int64{}

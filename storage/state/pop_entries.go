@@ -72,7 +72,7 @@ func (t *Pops) applyAck(e entry.Stored, r *varint.Reader) {
 	for r.More() {
 		row.ack(r.Int())
 	}
-	if row.floor() != floor {
+	if row.floor() != floor || IsLiteQueue(row.cursor.QueueID) {
 		t.commit(row)
 	}
 }
@@ -91,7 +91,9 @@ func (t *Pops) applyExtend(e entry.Stored, r *varint.Reader) {
 	}
 	if d, ok := row.get(r.Int()); ok && !d.acked && d.PoppedAt <= poppedAt {
 		d.VisibleAt, d.Suspended = r.Int(), r.Int() != 0
-		row.replace(d)
+		if row.replace(d); IsLiteQueue(row.cursor.QueueID) {
+			t.commit(row)
+		}
 	}
 }
 

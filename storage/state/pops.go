@@ -75,6 +75,10 @@ func (t *Pops) at(c Cursor) PopCursor {
 	if row := t.rows[c]; row != nil {
 		return PopCursor{Popped: true, Next: row.next, Floor: row.floor(), Unacked: row.count, AttemptID: row.attemptID}
 	}
+	if IsLiteQueue(c.QueueID) {
+		offset := t.state.Lites.offset(c)
+		return PopCursor{Popped: true, Next: offset, Floor: offset}
+	}
 	offset, ok := t.state.Offsets.byGroup[c.Group][c.TopicID][c.QueueID]
 	if !ok {
 		offset = NoOffset
@@ -131,6 +135,9 @@ func (t *Pops) Receipt(c Cursor, offset, poppedAt int64) ReceiptStatus {
 	t.state.mu.RLock()
 	defer t.state.mu.RUnlock()
 	row := t.rows[c]
+	if IsLiteQueue(c.QueueID) && offset >= 0 && offset < t.at(c).Floor { // its row goes with its last delivery
+		return ReceiptSettled
+	}
 	if row == nil || poppedAt < row.since || offset < 0 || offset >= row.next {
 		return ReceiptUnknown
 	}
@@ -197,7 +204,7 @@ func (t *Pops) exists(group string, topicID uint32) bool {
 
 func (t *Pops) grant(p *Pop, g *Grant) {
 	c := Cursor{p.Group, p.TopicID, g.QueueID}
-	if !t.exists(c.Group, c.TopicID) || t.at(c).Next != g.Seen {
+	if !t.state.Offsets.exists(c) || t.at(c).Next != g.Seen {
 		return
 	}
 	row := t.rows[c]

@@ -6,6 +6,7 @@ package state
 
 import (
 	"fmt"
+	"slices"
 	"sync"
 
 	"github.com/apogee-mq/apogee/messages/entry"
@@ -36,6 +37,7 @@ type State struct {
 	Epochs       *Epochs
 	Settings     *Settings
 	Accounts     *Accounts
+	Lites        *Lites
 
 	mu     sync.RWMutex
 	tables []namedTable
@@ -61,6 +63,7 @@ func New() *State {
 	s.Epochs = add(s, "epochs", newEpochs(s))
 	s.Settings = add(s, "settings", newSettings(s))
 	s.Accounts = add(s, "accounts", newAccounts(s))
+	s.Lites = add(s, "lites", newLites(s))
 	return s
 }
 
@@ -77,6 +80,7 @@ func add[T table](s *State, name string, t T) T {
 type Changes struct {
 	Kinds  entry.KindSet
 	Topics []TopicChange // valid until the next batch
+	Lites  LiteChanges
 }
 
 // Apply changes the tables by the next batch of the log.
@@ -85,6 +89,7 @@ func (s *State) Apply(b *commitlog.Batch) (Changes, error) {
 	defer s.mu.Unlock()
 	var kinds entry.KindSet
 	s.Topics.beginBatch(b.Position)
+	s.Lites.beginBatch(b.Time)
 	for e := range b.Entries() {
 		kind := e.Kind()
 		if kind != entry.Void && (kind >= entry.KindLimit || s.byKind[kind] == nil) {
@@ -97,19 +102,21 @@ func (s *State) Apply(b *commitlog.Batch) (Changes, error) {
 			}
 		}
 	}
-	return Changes{Kinds: kinds, Topics: s.Topics.changed}, nil
+	return Changes{Kinds: kinds, Topics: s.Topics.changed, Lites: s.Lites.changes}, nil
 }
 
 // Save writes every table.
 func (s *State) Save(w *varint.Writer) {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
-	var section varint.Writer
 	for _, t := range s.tables {
-		section = section[:0]
-		t.save(&section)
 		w.String(t.name)
-		w.Bytes(section)
+		// The section is written in place, since a second copy of a large one would double the memory.
+		start := len(*w)
+		t.save(w)
+		var size varint.Writer
+		size.Len(len(*w) - start)
+		*w = slices.Insert(*w, start, size...)
 	}
 }
 

@@ -19,7 +19,18 @@ type Topic struct {
 // Its properties must be within [record.MaxPropertiesSize].
 func (t *Topic) AppendMessage(dst []byte, m record.Message) []byte {
 	m.Topic, m.QueueID = []byte(t.Name), m.QueueID%max(t.Queues(), 1)
-	return entry.AppendRecord(dst, entry.Message, t.ID, &m, m.Properties.Get(record.PropertyTags), nil)
+	return entry.AppendRecord(dst, entry.Message, t.ID, &m, m.Properties.Get(record.PropertyTags), t.LiteTrailer(m.Properties))
+}
+
+// LiteTrailer is nil unless the topic is a parent and the properties name a lite topic.
+func (t *Topic) LiteTrailer(properties record.Properties) []byte {
+	if !t.HasLiteTopics() {
+		return nil
+	}
+	if name := properties.Get(remoting.PropertyLiteTopic); name != nil && remoting.CheckLiteTopicName(name) == nil {
+		return entry.LiteTrailer(name)
+	}
+	return nil
 }
 
 // Queue is how far a queue reaches.
@@ -147,6 +158,9 @@ func (t *Topics) queue(topicID uint32, queueID int32) *Queue {
 	if row := t.byID[topicID]; row != nil && queueID >= 0 && int(queueID) < len(row.queues) {
 		return &row.queues[queueID]
 	}
+	if IsLiteQueue(queueID) {
+		return t.state.Lites.queue(topicID, queueID)
+	}
 	return nil
 }
 
@@ -209,6 +223,9 @@ func (t *Topics) apply(e entry.Stored) error {
 	}
 	change.Messages, change.Bytes = change.Messages+1, change.Bytes+int64(len(message))
 	q.Next, q.LastPosition = message.QueueOffset()+1, e.Position
+	if e.IsLite() {
+		t.state.Lites.arrive(e)
+	}
 	return nil
 }
 

@@ -1,0 +1,12 @@
+package daemon
+
+import (
+	"github.com/apogee-mq/apogee/actors/lite"
+	"github.com/apogee-mq/apogee/actors/pop"
+)
+
+func (p *parts) addLiteTopics(pops *pop.Service, route lite.Router) {
+	p.lites = lite.Start(p.broker, pops, route)
+	p.onClose(always(p.lites.Stop))
+	p.lites.Serve(p.front)
+}
