@@ -56,7 +56,7 @@ func (o *options) measureRocketMQ(ctx context.Context, rows []row, into samples)
 	return o.withServer(ctx, o.startRocketMQ, rows[0].setups.rocketMQ, func(s *server) error {
 		warmUp := *o
 		warmUp.duration *= 3
-		if _, err := warmUp.measure(ctx, "RocketMQ: warming up", s, work{scenario: "send"}); err != nil {
+		if _, err := warmUp.measure(ctx, "RocketMQ: warming up", s, s.setup.warmUp()); err != nil {
 			return err
 		}
 		for round := 0; round <= o.rounds; round++ {
@@ -111,7 +111,7 @@ func (o *options) measure(ctx context.Context, label string, s *server, w work) 
 
 func (s *server) config(w work, duration time.Duration) load.Config {
 	config := w.config(duration)
-	config.NameServers, config.Dialer, config.ServerUsage = []string{s.nameServer}, s.dialer, s.process.Usage
+	config.NameServers, config.GRPC, config.Dialer, config.ServerUsage = []string{s.nameServer}, s.grpc, s.dialer, s.process.Usage
 	if w.tls {
 		config.Dialer.TLS = load.UnverifiedTLS()
 	}

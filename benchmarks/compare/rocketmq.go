@@ -3,6 +3,7 @@
 package main
 
 import (
+	"bytes"
 	"context"
 	_ "embed"
 	"errors"
@@ -41,11 +42,12 @@ func fetchRocketMQ(ctx context.Context) error {
 		return err
 	}
 	jars, partial, project := filepath.Join(home, "lib"), filepath.Join(home, "lib.partial"), filepath.Join(home, "pom.xml")
-	if _, err := os.Stat(jars); err == nil {
+	fetched, _ := os.ReadFile(project) // absent at first
+	if _, err := os.Stat(jars); err == nil && bytes.Equal(fetched, pom) {
 		return nil
 	}
 	progress("fetching RocketMQ %s into %s", rocketMQVersion, home)
-	if err := errors.Join(os.RemoveAll(partial), os.MkdirAll(home, 0o755), os.WriteFile(project, pom, 0o644)); err != nil {
+	if err := errors.Join(os.RemoveAll(jars), os.RemoveAll(partial), os.MkdirAll(home, 0o755), os.WriteFile(project, pom, 0o644)); err != nil {
 		return err
 	}
 	maven := exec.CommandContext(ctx, "mvn", "--batch-mode", "--quiet", "--file", project, "dependency:copy-dependencies", "-DoutputDirectory="+partial)
@@ -57,22 +59,17 @@ func fetchRocketMQ(ctx context.Context) error {
 
 // startRocketMQ starts a name server and then a broker. Only the broker's time and cost are counted.
 func (o *options) startRocketMQ(ctx context.Context, s *server) error {
-	nameServer, err := startJava(s.dir, "namesrv.NamesrvStartup", "512m", map[string]string{"bindAddress": "127.0.0.1"})
+	nameServer, err := startJava(s.dir, "namesrv.NamesrvStartup", "512m", map[string]string{"bindAddress": "127.0.0.1"}, "-c")
 	if err != nil {
 		return err
 	}
 	s.nameServer, s.broker, s.helpers = rocketMQNameServer, rocketMQBroker, []*launch.Process{nameServer}
-	err = await(ctx, nameServer, func(ctx context.Context) error {
-		conn, err := new(net.Dialer).DialContext(ctx, "tcp", rocketMQNameServer)
-		if err != nil {
-			return err
-		}
-		return conn.Close()
-	})
-	if err != nil {
+	if err := awaitListening(ctx, nameServer, rocketMQNameServer); err != nil {
 		return err
 	}
-	s.started = time.Now()
+	if s.started = time.Now(); s.setup.proxy {
+		return o.startRocketMQWithProxy(ctx, s)
+	}
 	if s.process, err = o.startRocketMQBroker(filepath.Join(s.dir, "master"), s.masterSettings()); err != nil || !s.setup.replicated {
 		return err
 	}
@@ -83,7 +80,21 @@ func (o *options) startRocketMQ(ctx context.Context, s *server) error {
 	return err
 }
 
+func awaitListening(ctx context.Context, process *launch.Process, addr string) error {
+	return await(ctx, process, func(ctx context.Context) error {
+		conn, err := new(net.Dialer).DialContext(ctx, "tcp", addr)
+		if err != nil {
+			return err
+		}
+		return conn.Close()
+	})
+}
+
 func (o *options) startRocketMQBroker(dir string, settings map[string]string) (*launch.Process, error) {
+	return startJava(dir, "broker.BrokerStartup", o.heap, forRocketMQBroker(settings), "-c")
+}
+
+func forRocketMQBroker(settings map[string]string) map[string]string {
 	maps.Copy(settings, map[string]string{
 		"brokerName": "broker-a", "bindAddress": "127.0.0.1", "brokerIP1": "127.0.0.1", "brokerIP2": "127.0.0.1", "namesrvAddr": rocketMQNameServer,
 		"enablePropertyFilter": "true",
@@ -94,12 +105,12 @@ func (o *options) startRocketMQBroker(dir string, settings map[string]string) (*
 		settings["authenticationMetadataProvider"] = "org.apache.rocketmq.auth.authentication.provider.LocalAuthenticationMetadataProvider"
 		settings["authorizationMetadataProvider"] = "org.apache.rocketmq.auth.authorization.provider.LocalAuthorizationMetadataProvider"
 	}
-	return startJava(dir, "broker.BrokerStartup", o.heap, settings)
+	return settings
 }
 
 // startJava uses the heap flags of RocketMQ's start scripts, except AlwaysPreTouch: that would charge
-// the whole heap to its start and to its idle memory.
-func startJava(dir, class, heap string, settings map[string]string) (*launch.Process, error) {
+// the whole heap to its start and to its idle memory. The file of settings follows the last flag.
+func startJava(dir, class, heap string, settings map[string]string, flags ...string) (*launch.Process, error) {
 	home, err := rocketMQHome()
 	if err != nil {
 		return nil, err
@@ -116,7 +127,8 @@ func startJava(dir, class, heap string, settings map[string]string) (*launch.Pro
 		"-XX:+UseG1GC", "-XX:G1HeapRegionSize=16m", "-XX:G1ReservePercent=25", "-XX:InitiatingHeapOccupancyPercent=30", "-XX:SoftRefLRUPolicyMSPerMB=0",
 		"--add-opens=java.base/java.nio=ALL-UNNAMED", "--add-opens=java.base/sun.nio.ch=ALL-UNNAMED", "--add-opens=java.base/jdk.internal.ref=ALL-UNNAMED",
 		"-Duser.home="+dir, // its store and logs go there
-		"-cp", filepath.Join(home, "lib", "*"), "org.apache.rocketmq."+class, "-c", conf)
+		"-cp", filepath.Join(home, "lib", "*"), "org.apache.rocketmq."+class)
+	java.Args = append(append(java.Args, flags...), conf)
 	java.Env = append(os.Environ(), "ROCKETMQ_HOME="+home, "NAMESRV_ADDR="+rocketMQNameServer)
 	return launch.Run(java)
 }

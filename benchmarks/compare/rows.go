@@ -43,6 +43,7 @@ type setup struct {
 	async      bool // acknowledges before it syncs
 	replicated bool // waits for a slave
 	signed     bool
+	proxy      bool // RocketMQ runs its gRPC proxy inside the broker
 	apart      bool // for work whose leavings would slow RocketMQ in later rows
 }
 
@@ -125,7 +126,7 @@ func allRows() []row {
 		signed    = setups{setup{signed: true}, setup{async: true, signed: true}}
 	)
 	backlog := func(scenario string, count int64) work { return work{scenario: scenario, count: count, backlog: true} }
-	return []row{
+	return append([]row{
 		{"send-sync", "send, 4 connections x 256 in flight", pipelined, bothSync, rate, 10},
 		{"send", "send, 4 x 256", pipelined, defaults, rate, 5},
 		{"send-small", "send, 4 x 256, 128 B", work{scenario: "send", size: 128, count: 2 * most}, defaults, rate, 6},
@@ -160,7 +161,7 @@ func allRows() []row {
 		{"filter-tag", "backlog read by tag, 1 in 4 matching", backlog("filter-tag", 300_000), defaults, rate, 2},
 		{"filter-sql", "backlog read by SQL92, 1 in 4 matching", backlog("filter-sql", 300_000), defaults, rate, 2},
 		{"lookup", "lookup by unique key", backlog("lookup", 100_000), defaults, rate, 2},
-	}
+	}, grpcRows()...)
 }
 
 func chooseRows(names []string) ([]row, error) {

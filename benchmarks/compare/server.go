@@ -29,6 +29,7 @@ type server struct {
 	helpers    []*launch.Process // RocketMQ's name server, and any slave
 	nameServer string
 	broker     string
+	grpc       string
 	cluster    *client.Cluster
 	started    time.Time
 	startUp    time.Duration // until the first send was accepted

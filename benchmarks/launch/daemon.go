@@ -29,7 +29,7 @@ type Options struct {
 type Daemon struct {
 	*Process
 	Namesrv, Broker string // host:port, or empty for a part that the command does not run
-	HTTP            string // host:port
+	HTTP, GRPC      string // host:port
 	Options         Options
 }
 
@@ -53,7 +53,7 @@ func Start(ctx context.Context, options Options) (*Daemon, error) {
 // a process that still runs: call Stop first for a clean shutdown. Logs then begin afresh.
 func (d *Daemon) Restart(ctx context.Context) error {
 	d.Kill()
-	for key, address := range map[string]string{"namesrvListenPort": d.Namesrv, "listenPort": d.Broker, "httpListenPort": d.HTTP} {
+	for key, address := range map[string]string{"namesrvListenPort": d.Namesrv, "listenPort": d.Broker, "httpListenPort": d.HTTP, "grpcServerPort": d.GRPC} {
 		if _, port, err := net.SplitHostPort(address); err == nil {
 			d.Options.Settings[key] = port
 		}
@@ -100,12 +100,12 @@ func (d *Daemon) awaitReady(ctx context.Context) error {
 // readAddresses looks for the log line that names every address that the command listens on.
 func (d *Daemon) readAddresses() bool {
 	for line := range strings.Lines(d.Logs()) {
-		var ready struct{ Namesrv, Broker, HTTP string }
+		var ready struct{ Namesrv, Broker, HTTP, GRPC string }
 		if json.Unmarshal([]byte(line), &ready) != nil {
 			continue
 		}
 		if (ready.Namesrv != "" || d.Options.Command == "broker") && (ready.Broker != "" || d.Options.Command == "namesrv") {
-			d.Namesrv, d.Broker, d.HTTP = ready.Namesrv, ready.Broker, ready.HTTP
+			d.Namesrv, d.Broker, d.HTTP, d.GRPC = ready.Namesrv, ready.Broker, ready.HTTP, ready.GRPC
 			return true
 		}
 	}

@@ -127,7 +127,8 @@ func (a *auditor) checkQueue(q *queue) {
 		producer, sequence := s.id.split()
 		p, i := a.producers[producer], sequence/a.Batch
 		hasPlace := a.kind == plain && p.sends[i].fate == acknowledged
-		if s.offset <= last || p.broker.queues[p.queueOf(i)] != q || hasPlace && s.offset != p.sends[i].offset+int64(sequence%a.Batch) {
+		strayed := !a.sendsOverGRPC() && p.broker.queues[p.queueOf(i)] != q // over gRPC the server picks the queue
+		if s.offset <= last || strayed || hasPlace && s.offset != p.sends[i].offset+int64(sequence%a.Batch) {
 			a.Reordered++
 		}
 		last = s.offset

@@ -13,6 +13,7 @@ import (
 // Config shapes a run. Start from [Defaults].
 type Config struct {
 	NameServers []string
+	GRPC        string        // host:port of the same cluster, for the scenarios over gRPC
 	Dialer      client.Dialer // credentials and TLS
 	Protection  Protection    // for a daemon of the harness's own, in place of Dialer
 
@@ -84,6 +85,10 @@ func (c *Config) Check(s Scenario) error {
 		return fmt.Errorf("a batch of %d bodies of %d bytes does not fit in a frame of 16 MiB", c.Batch, c.Size)
 	case c.Varied && c.Size*c.Batch > maxVariedSize:
 		return fmt.Errorf("varied sends may have at most %d bytes on average", maxVariedSize)
+	case s.OverGRPC && len(c.NameServers) > 0 && c.GRPC == "":
+		return fmt.Errorf("%s needs the cluster's gRPC endpoint, such as --grpc 127.0.0.1:8081", s.Name)
+	case s.sendsOverGRPC() && (c.Batch > 1 || c.Varied):
+		return fmt.Errorf("%s sends one message of one size in each call, so it takes neither batch nor varied", s.Name)
 	case c.Batch > 1 && s.kind != plain:
 		return fmt.Errorf("%s cannot use batches: the protocol has none for its messages", s.Name)
 	}

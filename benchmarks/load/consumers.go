@@ -14,7 +14,11 @@ func (r *run) startConsumers(ctx context.Context, group *errgroup.Group, hold ti
 	for _, b := range r.brokers {
 		n := min(r.Connections, len(b.queues))
 		for i := range n {
-			w, err := r.dial(ctx, b, hold)
+			addr := b.addr
+			if r.OverGRPC && r.pops {
+				addr = r.GRPC
+			}
+			w, err := r.dial(ctx, addr, hold)
 			if err != nil {
 				return err
 			}
@@ -54,6 +58,9 @@ func (r *run) newFollower(w *wire, b *broker, queues []*queue) func() error {
 	if r.pops {
 		p := &popper{wire: w, broker: b, queues: queues, latency: r.received.histogram()}
 		r.poppers = append(r.poppers, p)
+		if r.OverGRPC {
+			return (&grpcReceiver{popper: p}).receive
+		}
 		return p.pop
 	}
 	return (&puller{wire: w, queues: queues, follow: true, latency: r.received.histogram()}).pull

@@ -30,7 +30,7 @@ func (r *run) lookUp(ctx context.Context) error {
 		group, ctx := errgroup.WithContext(ctx)
 		for _, p := range r.producers {
 			group.Go(func() error {
-				w, err := r.dial(ctx, p.broker, 0)
+				w, err := r.dial(ctx, p.broker.addr, 0)
 				if err != nil {
 					return err
 				}

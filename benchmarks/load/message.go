@@ -77,7 +77,12 @@ func (b bodies) stamp(body []byte, id messageID, due time.Duration) {
 
 // open checks a message's body and key.
 func (b bodies) open(message record.Record) (id messageID, due time.Duration, intact bool) {
-	le, body := binary.LittleEndian, message.Body()
+	_, key, _ := bytes.Cut(message.Properties(), []byte(record.PropertyUniqKey+"\x01"))
+	return b.openParts(message.Body(), key)
+}
+
+func (b bodies) openParts(body, key []byte) (id messageID, due time.Duration, intact bool) {
+	le := binary.LittleEndian
 	if len(body) < minBodySize {
 		return 0, 0, false
 	}
@@ -85,7 +90,6 @@ func (b bodies) open(message record.Record) (id messageID, due time.Duration, in
 	filler := body[atFiller : len(body)-sealSize]
 	var keyEnd [keySize / 2]byte
 	putHex(keyEnd[:], uint64(id))
-	_, key, _ := bytes.Cut(message.Properties(), []byte(record.PropertyUniqKey+"\x01"))
 	return id, due, le.Uint64(body[len(body)-sealSize:]) == seal(id, due, len(body)) &&
 		bytes.HasPrefix(b.random[le.Uint16(body[atPlace:]):], filler) &&
 		len(key) >= keySize && bytes.Equal(key[keySize/2:keySize], keyEnd[:])

@@ -31,7 +31,7 @@ func RunOnOwnDaemon(ctx context.Context, scenario Scenario, config Config, optio
 	if config.Dialer, err = config.Protection.Prepare(ctx, daemon.Broker, admin); err != nil {
 		return result, err
 	}
-	config.NameServers, config.ServerUsage = []string{daemon.Namesrv}, daemon.Usage
+	config.NameServers, config.GRPC, config.ServerUsage = []string{daemon.Namesrv}, daemon.GRPC, daemon.Usage
 	result = Run(ctx, scenario, config)
 	select {
 	case <-daemon.Exited():

@@ -63,14 +63,17 @@ func (p *popper) pop() error {
 			}
 			p.idle = p.idle[:0]
 		}
-		err := p.round(p.onResponse)
-		if errors.Is(err, net.ErrClosed) && slices.ContainsFunc(p.deliveries, p.ackIsOverdue) {
-			return fmt.Errorf("%w: %d acks of popped messages were still open", errSilence, p.openAcks)
-		}
-		if err != nil {
-			return err
+		if err := p.round(p.onResponse); err != nil {
+			return p.explainEnd(err)
 		}
 	}
+}
+
+func (p *popper) explainEnd(err error) error {
+	if errors.Is(err, net.ErrClosed) && slices.ContainsFunc(p.deliveries, p.ackIsOverdue) {
+		return fmt.Errorf("%w: %d acks of popped messages were still open", errSilence, p.openAcks)
+	}
+	return err
 }
 
 func (p *popper) ackIsOverdue(d delivery) bool {

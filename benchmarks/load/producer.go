@@ -38,6 +38,7 @@ type producer struct {
 	number  int
 	broker  *broker
 	stock   stock
+	grpc    *grpcSender // in place of the stock
 	latency histogram
 
 	sends     []send
@@ -64,15 +65,18 @@ func (r *run) produce(ctx context.Context) error {
 			templates = append(templates, newSendTemplate(r, b, s))
 		}
 		for range r.Connections {
-			w, err := r.dial(ctx, b, gap)
+			p := &producer{number: len(r.producers), broker: b, latency: r.sent.histogram(), ends: make([]int64, len(b.queues)), halves: map[int]half{}}
+			var err error
+			if r.sendsOverGRPC() {
+				p.grpc, err = r.newGRPCSender(ctx, p)
+			} else {
+				p.stock = newStock(templates, r.InFlight)
+				p.wire, err = r.dial(ctx, b.addr, gap)
+			}
 			if err != nil {
 				return err
 			}
-			r.producers = append(r.producers, &producer{
-				wire: w, number: len(r.producers), broker: b, latency: r.sent.histogram(),
-				stock: newStock(templates, r.InFlight),
-				ends:  make([]int64, len(b.queues)), halves: map[int]half{},
-			})
+			r.producers = append(r.producers, p)
 		}
 	}
 	total := (int(r.Count) + r.Batch - 1) / r.Batch
@@ -124,6 +128,9 @@ func (p *producer) queueOf(send int) int { return p.rota[(send+p.number)%len(p.r
 
 // write sends p.sends[from:to].
 func (p *producer) write(from, to int) error {
+	if p.grpc != nil {
+		return p.grpc.write(from, to)
+	}
 	var times sendTimes
 	for i := from; i < to; i++ {
 		if i == from || p.sends[i].at != p.sends[i-1].at {
@@ -147,9 +154,13 @@ func (p *producer) write(from, to int) error {
 	return nil
 }
 
-func (p *producer) collect() error {
+func (p *producer) collect() (err error) {
 	before := p.accepted
-	err := p.round(p.onResponse)
+	if p.grpc != nil {
+		err = p.grpc.round()
+	} else {
+		err = p.round(p.onResponse)
+	}
 	p.sent.add((p.accepted-before)*p.Batch, p.now())
 	return err
 }

@@ -128,12 +128,15 @@ func (r *run) refusal(what string, response *remoting.Frame) error {
 	switch response.Code {
 	case remoting.SystemError, systemBusy, remoting.ServiceNotAvailable, flowControl, remoting.PollingFull,
 		remoting.FlushDiskTimeout, remoting.SlaveNotAvailable, remoting.FlushSlaveTimeout:
-		r.mu.Lock()
-		defer r.mu.Unlock()
-		r.result.Refused[response.Code]++
-		return nil
+	default:
+		if !isGRPCRefusal(response.Code) {
+			return responseError(what, response)
+		}
 	}
-	return responseError(what, response)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.result.Refused[response.Code]++
+	return nil
 }
 
 // responseError quotes the remark, which is the server's text.

@@ -3,6 +3,7 @@ package load
 import (
 	"context"
 	"fmt"
+	"slices"
 	"testing"
 	"time"
 
@@ -46,7 +47,8 @@ func together[T any](t *testing.T, cases []T, name func(T) string, test func(*te
 
 func TestEveryScenarioPassesOnASoundBroker(t *testing.T) {
 	t.Parallel()
-	together(t, Scenarios(), func(s Scenario) string { return s.Name }, func(t *testing.T, s Scenario) {
+	overRemoting := slices.DeleteFunc(Scenarios(), func(s Scenario) bool { return s.OverGRPC })
+	together(t, overRemoting, func(s Scenario) string { return s.Name }, func(t *testing.T, s Scenario) {
 		result := startMock(t, noFault).play(t.Context(), t, s.Name, patiently, func(c *Config) {
 			if s.Name == "timers" {
 				c.Delay = 2 * time.Second

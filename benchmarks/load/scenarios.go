@@ -23,6 +23,8 @@ type Scenario struct {
 	Name    string
 	Summary string
 	Paced   bool // sends at Config.Rate while consumers wait, where the others send all they can
+	// OverGRPC sends to Config.GRPC, or receives from it if the scenario pops. The rest goes over Remoting.
+	OverGRPC bool
 
 	kind     kind
 	filter   *filter
@@ -32,6 +34,8 @@ type Scenario struct {
 }
 
 func (s *Scenario) holdsPulls() bool { return !s.pops && (s.Paced || s.kind == timed) }
+
+func (s *Scenario) sendsOverGRPC() bool { return s.OverGRPC && !s.pops }
 
 // Scenarios lists them all. The first three are the basic ones.
 func Scenarios() []Scenario {
@@ -46,6 +50,8 @@ func Scenarios() []Scenario {
 		{Name: "filter-tag", Summary: "read a quarter of a backlog by tag", filter: &filter{"TAG", tagPrefix + "0"}, maxBytes: gib, play: (*run).consume},
 		{Name: "filter-sql", Summary: "read a quarter of a backlog by SQL92", filter: &filter{"SQL92", classProperty + " < 1 AND region IN ('east', 'west')"}, maxBytes: gib, play: (*run).consume},
 		{Name: "lookup", Summary: "find a backlog's messages by unique key, in random order", maxBytes: gib / 8, play: (*run).lookUp},
+		{Name: "grpc-send", Summary: "send over gRPC, one message a call", OverGRPC: true, maxBytes: gib, play: (*run).grpcSend},
+		{Name: "grpc-receive", Summary: "receive a backlog over gRPC and acknowledge each message", OverGRPC: true, pops: true, maxBytes: gib / 4, play: (*run).grpcReceive},
 		{Name: "transaction-latency", Summary: "from half message to consumer, at a fixed rate", Paced: true, kind: transactional, maxBytes: gib, play: (*run).latency},
 		{Name: "timer-latency", Summary: "from due time to consumer, at a fixed rate", Paced: true, kind: timed, maxBytes: gib, play: (*run).latency},
 		{Name: "pop-latency", Summary: "from send to pop, at a fixed rate; one in 64 is left to come back", Paced: true, pops: true, maxBytes: gib, play: (*run).latency},

@@ -29,10 +29,10 @@ type wire struct {
 	refusedSince time.Duration // 0 unless the latest rounds had only refusals
 }
 
-func (r *run) dial(ctx context.Context, b *broker, patience time.Duration) (*wire, error) {
+func (r *run) dial(ctx context.Context, addr string, patience time.Duration) (*wire, error) {
 	dialling, cancel := context.WithTimeout(ctx, r.Timeout)
 	defer cancel()
-	conn, err := r.Dialer.Socket(dialling, b.addr)
+	conn, err := r.Dialer.Socket(dialling, addr)
 	if err != nil {
 		return nil, err
 	}

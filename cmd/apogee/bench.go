@@ -53,6 +53,7 @@ Scenarios:`
   apogee bench send --connections 64 --in-flight 1
   apogee bench latency --rate 20000 -n 127.0.0.1:9876 --json
   apogee bench send --signed --tls
+  apogee bench grpc-send grpc-receive
   apogee bench --chaos`,
 		ValidArgs: names,
 		Args:      cobra.OnlyValidArgs,
@@ -61,6 +62,7 @@ Scenarios:`
 	f := cmd.Flags()
 	f.SortFlags = false
 	f.StringVarP(&o.nameServers, settings.KeyNamesrvAddr, "n", "", "drive the cluster of these name servers, as `host:port;...`")
+	f.StringVar(&o.GRPC, "grpc", "", "with -n, that cluster's gRPC endpoint, as `host:port`")
 	f.IntVar(&o.Size, "size", o.Size, "bytes in a body")
 	f.IntVar(&o.Connections, "connections", o.Connections, "connections to each broker")
 	f.IntVar(&o.InFlight, "in-flight", o.InFlight, "open requests on each connection")
@@ -96,6 +98,9 @@ func (o *benchOptions) run(cmd *cobra.Command, names []string) error {
 		if len(o.NameServers) == 0 {
 			return errors.New("-n names no name server")
 		}
+	}
+	if o.GRPC != "" && len(o.NameServers) == 0 {
+		return errors.New("--grpc needs -n as well, through which topics are made and messages are checked")
 	}
 	if err := o.protect(cmd); err != nil {
 		return err
