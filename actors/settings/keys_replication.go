@@ -21,6 +21,8 @@ const (
 	Slave       = "SLAVE"
 )
 
+const usePeers = "remove it, and for Apogee's own automatic failover give every node the same peers=host1,host2,host3"
+
 // MaxReplicas is the size of the largest group.
 const MaxReplicas = 16
 
@@ -117,9 +119,9 @@ func replicationKeys() Section {
 		guard("asyncLearner", "a replica that never counts as a copy", "false"),
 		guard("duplicationEnable", "a log that another program writes", "false"),
 		guard("allAckInSyncStateSet", "a fixed master that waits for every slave", "false"),
-		guard("enableDLegerCommitLog", "automatic failover", "false"),
-		guard("enableControllerMode", "automatic failover", "false"),
-		guard("enableControllerInNamesrv", "automatic failover", "false"),
+		advise(guard("enableDLegerCommitLog", "failover by DLedger", "false"), usePeers),
+		advise(guard("enableControllerMode", "failover by RocketMQ's controller", "false"), usePeers),
+		advise(guard("enableControllerInNamesrv", "failover by RocketMQ's controller", "false"), usePeers),
 		guard("enableSlaveActingMaster", "a replica that stands in for its master", "false"),
 		guard("supportActingMaster", "a replica that stands in for its master", "false"),
 	}}

@@ -26,6 +26,9 @@ var valueParts = regexp.MustCompile(`(?s)^(?:"(.*?)"|'(.*?)'|#.*|(.*?))(?:[\s\p{
 // indentation covers the wide and no-break spaces of text that was copied from a web page.
 var indentation = regexp.MustCompile(`(?m)^[\t\p{Zs}]+`)
 
+// wideSeparator is what a Chinese input method types for = or :. Java would take the whole line for a key.
+var wideSeparator = regexp.MustCompile(`(?m)^([\w.]+)[\t\p{Zs}]*[＝：]`)
+
 // File reads a Java properties file, such as RocketMQ's broker.conf.
 func File(path string) (settings.Source, error) {
 	file, err := os.Open(path)
@@ -46,7 +49,7 @@ func File(path string) (settings.Source, error) {
 	// The library ends a continued line at CRLF, and cannot end a file on a bare key.
 	text = append(bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n")), '\n')
 	loader := properties.Loader{Encoding: properties.UTF8, DisableExpansion: true}
-	pairs, err := loader.LoadBytes(indentation.ReplaceAll(text, nil))
+	pairs, err := loader.LoadBytes(wideSeparator.ReplaceAll(indentation.ReplaceAll(text, nil), []byte("$1=")))
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}

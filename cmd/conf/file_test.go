@@ -40,6 +40,8 @@ func TestFileAsPeopleSaveItReadsLikeACleanOne(t *testing.T) {
 		"no last newline":          strings.TrimSpace(clean),
 		"spaces":                   replace("\n", " \t\n  ", "=", " = "),
 		"spaces from a web page":   replace("\n", "\u00a0\n\u3000"),
+		"wide equals sign":         replace("=", "＝"),
+		"wide colon":               replace("=", " ："),
 		"UTF-8 comment":            "#所属集群名字\n" + clean,
 		"GBK comment":              "#\xcb\xf9\xca\xf4\xbc\xaf\xc8\xba\n" + clean,
 		"GBK ending in backslash":  "#\xd5\x5c\n" + clean,
