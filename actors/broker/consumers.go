@@ -1,7 +1,7 @@
 package broker
 
 import (
-	"errors"
+	"cmp"
 	"time"
 
 	"github.com/apogee-mq/apogee/actors/members"
@@ -12,11 +12,12 @@ import (
 // youngBytes is how far back in the log a queue may begin and still be read from its start by a new group.
 const youngBytes = 4 << 30
 
-// Heartbeat records a client's groups, and makes those that are new. A group that cannot be joined does not keep it out of the others.
+// Heartbeat records a client's groups, and makes those that are new. A group that cannot be joined does not keep it out of the others;
+// the error is that of the first.
 func (b *Broker) Heartbeat(client members.Client, data remoting.HeartbeatData) (err error) {
 	now := time.Now()
 	for _, producer := range data.Producers {
-		err = errors.Join(err, b.Members.JoinProducers(client, producer.Group, now))
+		err = cmp.Or(err, b.Members.JoinProducers(client, producer.Group, now))
 	}
 	follower, findGroup := b.Journal.Store().Follower, b.Catalog.Group
 	if follower {
@@ -33,7 +34,7 @@ func (b *Broker) Heartbeat(client members.Client, data remoting.HeartbeatData) (
 		if groupErr == nil && !follower && consumer.MessageModel != remoting.Broadcasting {
 			groupErr = b.Catalog.EnsureRetryTopic(group)
 		}
-		err = errors.Join(err, groupErr)
+		err = cmp.Or(err, groupErr)
 	}
 	return err
 }
@@ -76,10 +77,8 @@ func (b *Broker) CommittedOffset(group, topicName string, queueID int32) (offset
 // StartsAtZero tells whether a group with no offset should read a queue from its start, whatever it would choose
 // itself. That holds for an empty or young queue, so that a message sent while the group starts is not skipped.
 func (b *Broker) StartsAtZero(group, topicName string, queueID int32) bool {
-	for _, member := range b.Members.Of(members.Consumer, group) {
-		if member.ConsumeFromWhere == remoting.ConsumeFromTime {
-			return false
-		}
+	if b.Members.Consumers(group, func(m *members.Member) bool { return m.ConsumeFromWhere == remoting.ConsumeFromTime }) != nil {
+		return false
 	}
 	store := b.Journal.Store()
 	topic := store.Topics.Named(topicName)

@@ -17,8 +17,11 @@ import (
 	"github.com/apogee-mq/apogee/messages/remoting"
 )
 
-// MaxGroupsPerConnection bounds what one client can make the broker remember.
-const MaxGroupsPerConnection = 10_000
+// Limits on what one connection can make the broker remember.
+const (
+	MaxGroupsPerConnection = 10_000
+	MaxBytesPerConnection  = 16 << 20 // of its groups' names and subscriptions
+)
 
 // Role tells producer groups from consumer groups, which may share a name.
 type Role uint8
@@ -50,6 +53,22 @@ type Member struct {
 	Subscriptions                               map[string]*Subscription // by topic
 }
 
+// size is about the memory that the member takes.
+func (m *Member) size() int {
+	const perSubscription = 128
+	size := len(m.ConsumeType) + len(m.MessageModel) + len(m.ConsumeFromWhere)
+	for _, s := range m.Subscriptions {
+		size += perSubscription + len(s.Topic) + len(s.Expression) + len(s.ExpressionType)
+	}
+	return size
+}
+
+// memberships is the groups of one connection, with the size of each.
+type memberships struct {
+	sizes map[groupKey]int
+	total int
+}
+
 type groupKey struct {
 	role Role
 	name string
@@ -62,12 +81,12 @@ type Table struct {
 
 	mu     sync.RWMutex
 	groups map[groupKey]map[uint64]*Member // by peer
-	byPeer map[uint64]map[groupKey]bool
+	byPeer map[uint64]memberships
 }
 
 // NewTable starts empty. wantsNotes says whether a group's consumers are told when to rebalance.
 func NewTable(log zerolog.Logger, wantsNotes func(group string) bool) *Table {
-	return &Table{log: log, wantsNotes: wantsNotes, groups: map[groupKey]map[uint64]*Member{}, byPeer: map[uint64]map[groupKey]bool{}}
+	return &Table{log: log, wantsNotes: wantsNotes, groups: map[groupKey]map[uint64]*Member{}, byPeer: map[uint64]memberships{}}
 }
 
 // JoinProducers records a producer's heartbeat.
@@ -113,22 +132,26 @@ func (t *Table) member(key groupKey, peer messages.Peer) *Member {
 
 // put drops a heartbeat whose connection has closed meanwhile, or its member would stay for good.
 func (t *Table) put(key groupKey, m *Member) (joined bool, err error) {
-	peer := m.Peer.ID()
-	joined = !t.byPeer[peer][key]
-	if m.Peer.Closed() {
+	peer, size := m.Peer.ID(), len(key.name)+m.size()
+	own := t.byPeer[peer]
+	sizeBefore, known := own.sizes[key]
+	switch own.total += size - sizeBefore; {
+	case m.Peer.Closed():
 		return false, remoting.Errorf(remoting.SystemError, "the connection has closed")
-	}
-	if joined && len(t.byPeer[peer]) >= MaxGroupsPerConnection {
+	case !known && len(own.sizes) >= MaxGroupsPerConnection:
 		return false, remoting.Errorf(remoting.InvalidParameter, "the limit of %d groups on one connection is reached", MaxGroupsPerConnection)
+	case own.total > MaxBytesPerConnection:
+		return false, remoting.Errorf(remoting.InvalidParameter,
+			"group %.200q would take this connection's group names and subscriptions past the limit of %d bytes", key.name, MaxBytesPerConnection)
 	}
 	if t.groups[key] == nil {
 		t.groups[key] = map[uint64]*Member{}
 	}
-	if t.byPeer[peer] == nil {
-		t.byPeer[peer] = map[groupKey]bool{}
+	if own.sizes == nil {
+		own.sizes = map[groupKey]int{}
 	}
-	t.groups[key][peer], t.byPeer[peer][key] = m, true
-	return joined, nil
+	t.groups[key][peer], own.sizes[key], t.byPeer[peer] = m, size, own
+	return !known, nil
 }
 
 // Leave takes a connection out of one group.
@@ -144,7 +167,7 @@ func (t *Table) Leave(peer messages.Peer, role Role, group string) {
 // Disconnect takes a closed connection out of all its groups.
 func (t *Table) Disconnect(peer messages.Peer) {
 	t.removeAll(func(remove func(groupKey, uint64)) {
-		for key := range t.byPeer[peer.ID()] {
+		for key := range t.byPeer[peer.ID()].sizes {
 			remove(key, peer.ID())
 		}
 	})
@@ -168,14 +191,17 @@ func (t *Table) removeAll(choose func(remove func(groupKey, uint64))) {
 	left := map[groupKey][]string{}
 	t.mu.Lock()
 	choose(func(key groupKey, peer uint64) {
-		if !t.byPeer[peer][key] {
+		own := t.byPeer[peer]
+		size, known := own.sizes[key]
+		if !known {
 			return
 		}
 		left[key] = append(left[key], t.groups[key][peer].ID)
 		if delete(t.groups[key], peer); len(t.groups[key]) == 0 {
 			delete(t.groups, key)
 		}
-		if delete(t.byPeer[peer], key); len(t.byPeer[peer]) == 0 {
+		delete(own.sizes, key)
+		if t.byPeer[peer] = (memberships{own.sizes, own.total - size}); len(own.sizes) == 0 {
 			delete(t.byPeer, peer)
 		}
 	})
@@ -190,10 +216,8 @@ func (t *Table) removeAll(choose func(remove func(groupKey, uint64))) {
 // areMembers is true of clients that have lost one of several connections, such as one that a replica passed on.
 // Told to rebalance, the Go client would ask that replica, and on failing drop its queues for up to 20 s.
 func (t *Table) areMembers(group string, ids []string) bool {
-	members := t.ConsumerIDs(group)
 	return !slices.ContainsFunc(ids, func(id string) bool {
-		_, found := slices.BinarySearch(members, id)
-		return !found
+		return t.Consumers(group, func(m *Member) bool { return m.ID == id }) == nil
 	})
 }
 
@@ -205,11 +229,22 @@ func (t *Table) notify(key groupKey) {
 		return
 	}
 	note := remoting.Command{Code: remoting.NotifyConsumerIDsChanged, Fields: map[string]string{"consumerGroup": key.name}}
-	for _, member := range t.Of(Consumer, key.name) {
-		if member.MessageModel != remoting.Broadcasting {
-			member.Peer.Notify(note)
+	for _, member := range t.Consumers(key.name, func(m *Member) bool { return m.MessageModel != remoting.Broadcasting }) {
+		member.Peer.Notify(note)
+	}
+}
+
+// Consumers picks some of a group's members, in no order. A group may have thousands, which [Table.Of] would sort.
+// The test runs under the table's lock.
+func (t *Table) Consumers(group string, wanted func(*Member) bool) (picked []*Member) {
+	t.mu.RLock()
+	defer t.mu.RUnlock()
+	for _, member := range t.groups[groupKey{Consumer, group}] {
+		if wanted(member) {
+			picked = append(picked, member)
 		}
 	}
+	return picked
 }
 
 // Of lists a group's members, sorted by client id.

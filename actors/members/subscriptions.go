@@ -109,10 +109,15 @@ func (t *Table) Mismatch(group string) *Mismatch {
 	return mismatchWith(all[0], all[1:])
 }
 
+// sharesQueuesWith is false of two that broadcast, since each reads every queue.
+func (m *Member) sharesQueuesWith(other *Member) bool {
+	return m.MessageModel != remoting.Broadcasting || other.MessageModel != remoting.Broadcasting
+}
+
 func mismatchWith(member *Member, others []*Member) *Mismatch {
 	for _, other := range others {
-		if member.MessageModel == remoting.Broadcasting && other.MessageModel == remoting.Broadcasting {
-			continue // each reads every queue
+		if !member.sharesQueuesWith(other) {
+			continue
 		}
 		if topic := difference(member, other); topic != "" {
 			return &Mismatch{
@@ -125,7 +130,7 @@ func mismatchWith(member *Member, others []*Member) *Mismatch {
 }
 
 func (t *Table) warnOfMismatch(group string, member *Member) {
-	if m := mismatchWith(member, t.Of(Consumer, group)); m != nil {
+	if m := mismatchWith(member, t.Consumers(group, member.sharesQueuesWith)); m != nil {
 		t.log.Warn().Str("group", group).Str("topic", m.Topic).Strs("clients", m.Clients[:]).Strs("expressions", m.Expressions[:]).
 			Msg("members of one group subscribe differently, so each misses messages")
 	}
