@@ -19,7 +19,7 @@ func (a *Admin) serveConsumers(r *frontend.Request) (remoting.Command, error) {
 	first := c.Members[0]
 	body := remoting.ConsumerConnections{
 		Connections: connections(c.Members), Subscriptions: map[string]remoting.SubscriptionView{},
-		ConsumeType: first.ConsumeType, MessageModel: first.MessageModel, ConsumeFromWhere: first.ConsumeFromWhere,
+		ConsumeType: first.ConsumeType, MessageModel: first.MessageModel, ConsumeFromWhere: first.ConsumeFromWhere, Mismatch: c.Mismatch,
 	}
 	for topic, s := range c.Subscriptions {
 		body.Subscriptions[topic] = *view(s)

@@ -92,13 +92,8 @@ func difference(a, b *Member) (first string) {
 	return first
 }
 
-// Mismatch is two members of a group that subscribe differently. Each skips, in the queues that it is
-// given, messages that the other wants.
-type Mismatch struct {
-	Topic       string    `json:"topic"`
-	Clients     [2]string `json:"clients"`
-	Expressions [2]string `json:"expressions"`
-}
+// Mismatch is two members of a group that subscribe differently.
+type Mismatch = remoting.Mismatch
 
 // Mismatch returns one disagreement within a group, or nil.
 func (t *Table) Mismatch(group string) *Mismatch {

@@ -39,6 +39,15 @@ type ConsumerConnections struct {
 	ConsumeType      string                      `json:"consumeType"`
 	MessageModel     string                      `json:"messageModel"`
 	ConsumeFromWhere string                      `json:"consumeFromWhere"`
+	Mismatch         *Mismatch                   `json:"mismatch,omitempty"` // only from Apogee
+}
+
+// Mismatch is two members of a group that subscribe differently. Each skips, in the queues that it is given,
+// messages that the other wants.
+type Mismatch struct {
+	Topic       string    `json:"topic"`
+	Clients     [2]string `json:"clients"`
+	Expressions [2]string `json:"expressions"`
 }
 
 // SubscriptionView is a subscription with its tags, from which tools work out whether a message was filtered.
