@@ -92,7 +92,7 @@ func addConfirmation(cmd *cobra.Command) func(question string) error {
 			return nil
 		}
 		if !isTerminal(cmd.InOrStdin()) {
-			return errors.New("there is no terminal to confirm this at; add --yes")
+			return fmt.Errorf("%s\nthere is no terminal to confirm this at; add --yes", question)
 		}
 		fmt.Fprintf(cmd.ErrOrStderr(), "%s [y/N] ", printable(question))
 		answer, _ := bufio.NewReader(cmd.InOrStdin()).ReadString('\n')

@@ -24,7 +24,10 @@ import (
 const passwordVariable = settings.EnvPrefix + "PASSWORD"
 
 // protection is the flags for credentials and TLS. Each has an environment variable.
-type protection struct{ user, tls, ca, cert, key, insecure string }
+type protection struct {
+	user, tls, ca, cert, key, insecure string
+	neverAsk                           bool // for a password
+}
 
 type protectionFlag struct {
 	name     string
@@ -99,7 +102,7 @@ func (p protection) dialer() (d client.Dialer, err error) {
 	}
 	d.Credentials = auth.Credentials{User: p.user, Password: os.Getenv(passwordVariable)}
 	if d.Credentials.Password == "" {
-		if !isTerminal(os.Stdin) {
+		if p.neverAsk || !isTerminal(os.Stdin) {
 			return d, fmt.Errorf("user %q needs a password; put it in %s", p.user, passwordVariable)
 		}
 		d.Credentials.Password, err = readSecret(os.Stdin, os.Stderr, "Password of "+printable(p.user))

@@ -35,7 +35,7 @@ func serveJSON(t *testing.T, answer any) (address string) {
 func serveBrokerList(t *testing.T, addresses ...string) string {
 	info := remoting.ClusterInfo{Brokers: map[string]remoting.BrokerData{}}
 	for i, address := range addresses {
-		info.Brokers[string(rune('a'+i))] = remoting.BrokerData{Addrs: map[int64]string{remoting.MasterID: address}}
+		info.Brokers[string(rune('a'+i))] = remoting.BrokerData{Name: string(rune('a' + i)), Addrs: map[int64]string{remoting.MasterID: address}}
 	}
 	return serveJSON(t, info)
 }

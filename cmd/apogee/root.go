@@ -7,8 +7,9 @@ func newRootCommand() *cobra.Command {
 		Use:   "apogee",
 		Short: "A message broker for RocketMQ's clients and tools",
 		Example: `  apogee serve     # a name server on 127.0.0.1:9876 and a broker, in one process
-  apogee bench     # how fast it is on this machine
-  apogee actors    # what runs inside a daemon`,
+  apogee status    # the brokers and their alerts
+  apogee send orders hello && apogee tail orders
+  apogee bench     # how fast it is on this machine`,
 		Version:       version(),
 		SilenceErrors: true,
 		SilenceUsage:  true,

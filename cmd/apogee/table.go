@@ -82,3 +82,11 @@ func moment(millis int64) string {
 	}
 	return time.UnixMilli(millis).Format(time.DateTime)
 }
+
+// counted is a number and a noun that takes an s.
+func counted(n int64, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprint(n, " ", noun)
+}

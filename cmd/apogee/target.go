@@ -20,6 +20,7 @@ import (
 // target is the running process that a command talks to.
 type target struct {
 	nameServers, address string
+	protection           *protection
 	// dialer has the credentials and TLS of the flags. Every connection of a command comes from it.
 	dialer func() (client.Dialer, error)
 }
@@ -27,7 +28,7 @@ type target struct {
 // addTargetFlags gives -n, -b, and the flags for credentials and TLS to cmd and its subcommands.
 func addTargetFlags(cmd *cobra.Command) *target {
 	p := &protection{}
-	t := &target{dialer: sync.OnceValues(func() (client.Dialer, error) { return p.dialer() })}
+	t := &target{protection: p, dialer: sync.OnceValues(func() (client.Dialer, error) { return p.dialer() })}
 	cmd.PersistentFlags().StringVarP(&t.nameServers, settings.KeyNamesrvAddr, "n", "",
 		"Find the broker through these name servers, as `host:port;...` (default $"+conf.NameServerVariable+", then "+settings.DefaultNameServer+")")
 	cmd.PersistentFlags().StringVarP(&t.address, "brokerAddr", "b", "", "Ask the broker or name server at this `host:port`")
