@@ -32,7 +32,8 @@ func (c *Client) Find(ctx context.Context, s Search) (found []*Message, err erro
 		return nil, err
 	}
 	// The two kinds of id look alike. The address in one is never dialled: it may be anybody's.
-	host, position, notOffsetID := record.ParseID(s.ID)
+	host, position, err := record.ParseID(s.ID)
+	mayBeOffsetID := err == nil && position >= 0 && strings.EqualFold(string(record.AppendID(nil, host, position)), s.ID)
 	if i := slices.IndexFunc(brokers, func(b Broker) bool { return b.Addr == host.String() }); i >= 0 {
 		return c.messageAt(ctx, brokers[i], position, s.BodyLimit)
 	}
@@ -40,7 +41,7 @@ func (c *Client) Find(ctx context.Context, s Search) (found []*Message, err erro
 	if found, err = c.findByKey(ctx, brokers, s); err != nil || len(found) > 0 {
 		return found, err
 	}
-	if notOffsetID == nil { // the broker may have moved since, or a replica taken its place
+	if mayBeOffsetID { // the broker may have moved since, or a replica taken its place
 		for _, broker := range brokers {
 			if found, _ := c.messageAt(ctx, broker, position, s.BodyLimit); len(found) == 1 && strings.EqualFold(found[0].OffsetID, s.ID) {
 				return found, nil

@@ -71,18 +71,31 @@ type Result struct {
 	Status         int
 }
 
-// Run runs apogee with a home directory of its own and none of the caller's settings, and waits for its end.
+// Command is apogee with a home directory of its own and none of the caller's settings. It is killed when ctx ends.
+func Command(ctx context.Context, t testing.TB, args ...string) *exec.Cmd {
+	t.Helper()
+	cmd := exec.CommandContext(ctx, Binary(t), args...)
+	cmd.Env = append(slices.DeleteFunc(os.Environ(), func(entry string) bool {
+		return strings.HasPrefix(entry, "NAMESRV_ADDR=") || strings.HasPrefix(entry, "APOGEE_")
+	}), "HOME="+t.TempDir(), "GORACE=atexit_sleep_ms=0")
+	return cmd
+}
+
+// Run runs a [Command], and waits for its end.
 func Run(t testing.TB, args ...string) Result {
 	t.Helper()
-	binary := Binary(t)
+	return RunWithInput(t, "", args...)
+}
+
+// RunWithInput is [Run] with a standard input.
+func RunWithInput(t testing.TB, input string, args ...string) Result {
+	t.Helper()
+	Binary(t) // so that building it uses up no patience
 	ctx, cancel := context.WithTimeout(t.Context(), Patience)
 	defer cancel()
 	var stdout, stderr strings.Builder
-	cmd := exec.CommandContext(ctx, binary, args...)
-	cmd.Env = append(slices.DeleteFunc(os.Environ(), func(entry string) bool {
-		return strings.HasPrefix(entry, "NAMESRV_ADDR=") || strings.HasPrefix(entry, "APOGEE_")
-	}), "HOME="+t.TempDir())
-	cmd.Stdout, cmd.Stderr = &stdout, &stderr
+	cmd := Command(ctx, t, args...)
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = strings.NewReader(input), &stdout, &stderr
 	err := cmd.Run()
 	require.True(t, cmd.ProcessState != nil && cmd.ProcessState.Exited(), "apogee %q did not end by itself: %v\n%s", args, err, &stderr)
 	return Result{Stdout: stdout.String(), Stderr: stderr.String(), Status: cmd.ProcessState.ExitCode()}
