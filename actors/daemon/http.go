@@ -43,7 +43,7 @@ func (d *Daemon) readiness(b *broker.Broker) http.HandlerFunc {
 		switch cause := d.whyNotReady(b); {
 		case cause == nil:
 			ok(w, r)
-		case d.mayMonitor(r) == nil:
+		case d.httpHosts().Allow(r.Host) && d.mayMonitor(r) == nil:
 			http.Error(w, "not ready: "+cause.Error(), http.StatusServiceUnavailable)
 		default:
 			http.Error(w, "not ready", http.StatusServiceUnavailable)

@@ -15,7 +15,8 @@ type Hosts struct {
 	Private bool
 }
 
-func (h Hosts) allow(hostPort string) bool {
+// Allow checks a Host header.
+func (h Hosts) Allow(hostPort string) bool {
 	name := strings.TrimSuffix(strings.ToLower((&url.URL{Host: hostPort}).Hostname()), ".")
 	if _, err := netip.ParseAddr(name); err == nil || name == "localhost" || slices.Contains(h.Names, name) || slices.Contains(h.Names, "*") {
 		return true

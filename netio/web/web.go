@@ -69,7 +69,7 @@ func (cfg Config) screen(next http.Handler) http.Handler {
 		switch {
 		case cfg.TLS.Required && r.TLS == nil:
 			http.Error(w, netio.RemarkTLSRequired+"; use https://", http.StatusForbidden)
-		case !cfg.Hosts.allow(r.Host):
+		case !cfg.Hosts.Allow(r.Host):
 			http.Error(w, "this server does not answer to that host name, which another site could have pointed here; "+
 				"use its IP address, or add the name to httpAllowedHosts", http.StatusMisdirectedRequest)
 		default:
