@@ -24,7 +24,7 @@ func classify(code int32, size int) (class, int64) {
 	switch code {
 	case remoting.SendMessageV2, remoting.SendMessage, remoting.SendBatchMessage, remoting.SendReplyMessage, remoting.SendReplyMessageV2:
 		return sends, int64(max(size, MinRequestCharge))
-	case remoting.PullMessage, remoting.LitePullMessage, remoting.PopMessage, remoting.Notification:
+	case remoting.PullMessage, remoting.LitePullMessage, remoting.PopMessage, remoting.Notification, remoting.RelayGRPC:
 		return pulls, int64(max(size, MinRequestCharge))
 	default:
 		return control, int64(max(size, MinControlCharge))

@@ -47,6 +47,7 @@ type Config struct {
 	IdleTimeout      time.Duration // with no traffic and no call in flight
 	StallTimeout     time.Duration // in the middle of a frame, or with replies that the peer does not read
 	TLS              TLS
+	GRPCAdvice       string // where a gRPC client that dials here should go, for the log
 	Log              zerolog.Logger
 	// Failed, if set, hears of each call that fails. It must not block.
 	Failed func(client netip.AddrPort, code int32, err error)

@@ -43,7 +43,7 @@ func (c *Conn) visit(data []byte) gnet.Action {
 	now, in := c.server.now(), &c.inbox
 	hadPartial := len(in.partial) > 0
 	if c.transport == undecided && len(data) > 0 {
-		c.chooseTransport(data[0])
+		c.chooseTransport(data)
 	}
 	heard := len(data) > 0
 	if c.tunnel != nil {

@@ -31,14 +31,17 @@ const (
 	barred // plain text, and stays only to be told that it must not be
 )
 
-func (c *Conn) chooseTransport(first byte) {
+func (c *Conn) chooseTransport(data []byte) {
 	const handshakeRecord = 0x16 // as the start of a frame's length, far over the limit
-	switch policy := c.server.cfg.TLS; {
+	switch first, policy := data[0], c.server.cfg.TLS; {
+	case beginsHTTP2(data):
+		c.transport = barred
+		c.turnAwayGRPC()
 	case first == handshakeRecord && policy.Config == nil:
 		c.transport = barred
 		c.closeFor("it began a TLS handshake, and tlsMode is disabled")
 	case first == handshakeRecord:
-		c.transport, c.tunnel = encrypted, newTunnel(policy.Config)
+		c.transport, c.tunnel = encrypted, newTunnel(refusingHTTP2(policy.Config))
 		go c.shakeHands()
 	case policy.Required:
 		c.transport = barred
@@ -58,6 +61,8 @@ func (c *Conn) shakeHands() {
 	switch err := c.tunnel.handshake(ctx, c.wake); {
 	case err == nil:
 		c.wake()
+	case errors.Is(err, errGRPC):
+		c.turnAwayGRPC()
 	case errors.Is(err, context.DeadlineExceeded):
 		c.closeFor("its TLS handshake stalled")
 	default:

@@ -48,6 +48,9 @@ func newNeeds() map[int32]need {
 		remoting.BrokerHeartbeat)
 	add(all(topic(remove)), remoting.DeleteTopicInNamesrv)
 
+	// Its handler checks the signature and the rights of the gRPC client that it speaks for.
+	add(need{of: anyone}, remoting.RelayGRPC)
+
 	// Producers.
 	add(all(sendTopic), remoting.SendMessage, remoting.SendMessageV2, remoting.SendBatchMessage)
 	add(all(replyTopic), remoting.SendReplyMessage, remoting.SendReplyMessageV2)

@@ -85,6 +85,9 @@ func TestNoRequestPassesUnsignedOrWithoutARule(t *testing.T) {
 	ofNameServer := 0
 	for _, code := range append(access.Codes(), 9999) {
 		r := withBody(request(code, "topic", "theirs", "consumerGroup", "g", "offset", position, "commitLogOffset", position, "msgId", id), body)
+		if code == remoting.RelayGRPC {
+			continue // it carries a signature of another kind, and package grpcfront tests it
+		}
 		if g.Ask(r).Code == remoting.RequestCodeNotSupported {
 			ofNameServer++
 			continue

@@ -81,7 +81,8 @@ func (d *Daemon) startBroker(j *journal.Journal) error {
 	if d.control != nil {
 		handler = d.control.wrap(handler)
 	}
-	if _, err := d.listen(handler, ports...); err != nil {
+	server, err := d.listen(handler, ports...)
+	if err != nil {
 		return fmt.Errorf("starting the broker: %w", err)
 	}
 	d.onClose(always(b.Topics.Drain))
@@ -97,6 +98,7 @@ func (d *Daemon) startBroker(j *journal.Journal) error {
 	if d.replica != nil {
 		d.onClose(always(standing.start(r)))
 	}
+	p.serveGRPC(server)
 	d.startMonitor(b)
 	d.serveHTTP(b)
 	if d.control != nil {

@@ -22,6 +22,8 @@ type control struct {
 
 	// wrap stands between the clients and the broker.
 	wrap func(netio.Handler) netio.Handler
+	// isMaster tells whether wrap lets writes through to this broker now.
+	isMaster func() bool
 	// attach is called once the replica exists, idle, and before the broker listens. It may add request handlers to
 	// p.front, start what calls the replica, and use p.onClose. It must not wait for an election.
 	attach func(p *parts, r replica) error

@@ -58,6 +58,7 @@ type Daemon struct {
 	monitor      atomic.Pointer[monitor.Monitor] // set last, while requests already arrive
 	refusals     *refusals.List
 	httpListener *net.TCPListener // nil if that port is off
+	grpcListener *net.TCPListener // likewise
 
 	registry    *registry.Registry // nil for a broker alone
 	control     *control           // nil without automatic failover
@@ -113,6 +114,9 @@ func (d *Daemon) start() error {
 	if err := d.openGuard(j); err != nil {
 		return err
 	}
+	if err := d.bindGRPC(); err != nil {
+		return err
+	}
 	if err := d.bindHTTP(settings.HTTPPort); err != nil {
 		return err
 	}
@@ -145,7 +149,7 @@ func (d *Daemon) listen(handler netio.Handler, ports ...int) (*netio.Server, err
 	cfg := netio.Config{
 		MaxConnections: d.cfg.MaxConnections, MaxInFlightBytes: d.cfg.MaxInFlightBytes,
 		MaxBodySize: d.cfg.MaxMessageSize, IdleTimeout: d.cfg.IdleTimeout, TLS: d.security.inbound, Log: d.log,
-		Failed: d.refusals.Failed,
+		Failed: d.refusals.Failed, GRPCAdvice: d.grpcAdvice(),
 	}
 	for _, port := range ports {
 		cfg.Addrs = append(cfg.Addrs, netip.AddrPortFrom(d.cfg.BindAddress, uint16(port)))

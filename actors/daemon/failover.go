@@ -50,7 +50,7 @@ func (d *Daemon) openFailover() (*control, error) {
 	d.brokerAddr = netip.AddrPortFrom(d.cfg.BrokerIP1, uint16(d.cfg.ListenPort))
 	return &control{
 		node: d.routeAddr(), controller: c, slaveID: c.slaveID(), nameServers: c.withOwnNameServers(d.cfg.Peers),
-		wrap: c.gate.Wrap, attach: c.attach, leave: c.leave, target: c.gate.Target,
+		wrap: c.gate.Wrap, isMaster: c.gate.IsLocal, attach: c.attach, leave: c.leave, target: c.gate.Target,
 		status: func(ctx context.Context) (remoting.ClusterStatus, error) { return c.node.Load().Status(ctx) },
 	}, nil
 }

@@ -13,7 +13,7 @@ func (p *parts) addPop() {
 	pops := pop.Start(p.broker)
 	p.onClose(always(pops.Stop))
 	pops.Serve(p.front)
-	p.broker.Popped = pops
+	p.pops, p.broker.Popped = pops, pops
 
 	nameServers := client.NewCluster(p.nameServers())
 	p.onClose(always(nameServers.Close))

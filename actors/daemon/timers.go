@@ -6,9 +6,11 @@ import (
 )
 
 func (p *parts) addTimers() {
-	retry.New(p.broker).Serve(p.front)
+	p.retries = retry.New(p.broker)
+	p.retries.Serve(p.front)
 	timers := timer.Start(p.broker)
 	p.onClose(always(timers.Stop))
 	timers.Serve(p.front)
+	p.timers = timers
 	p.carriers = append(p.carriers, timers.Carry)
 }

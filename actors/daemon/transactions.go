@@ -11,6 +11,7 @@ func (p *parts) addTransactions() {
 	p.onClose(always(t.Stop))
 	p.carriers = append(p.carriers, t.Carry)
 	t.Serve(p.front)
+	p.transactions = t
 
 	reply.Start(p.broker).Serve(p.front)
 }

@@ -70,6 +70,7 @@ type Config struct {
 	Failover
 	Access
 	Operations
+	GRPC
 	Alerts
 
 	EnableFaultInjection bool

@@ -25,6 +25,7 @@ func Sections() []Section {
 		storeKeys(),
 		messageKeys(),
 		popKeys(),
+		grpcKeys(),
 		liteKeys(),
 		limitKeys(),
 		diagnosticKeys(),

@@ -41,6 +41,12 @@ func decodeHandle(text string) (handle, error) {
 	return handle{}, remoting.Errorf(remoting.IllegalOperation, "%.80q is not a recall handle", text)
 }
 
+// BrokerOf names the broker that has the timer of a recall handle.
+func BrokerOf(recallHandle string) (string, error) {
+	h, err := decodeHandle(recallHandle)
+	return string(h.broker), err
+}
+
 type recall struct {
 	answer
 	store   *pipeline.Generation // in which the timers were found

@@ -59,6 +59,9 @@ func announce(log zerolog.Logger, config settings.Config, d *daemon.Daemon) {
 	if namesrv.IsValid() {
 		line.Stringer("namesrv", namesrv)
 	}
+	if d.GRPCAddr().IsValid() {
+		line.Stringer("grpc", d.GRPCAddr())
+	}
 	if d.HTTPAddr().IsValid() {
 		line.Stringer("http", d.HTTPAddr())
 	}

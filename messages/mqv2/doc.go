@@ -5,5 +5,5 @@
 // libprotobuf-dev).
 package mqv2
 
-//go:generate sh -c "protoc -I ../.. --plugin=protoc-gen-go=$(go tool -n protoc-gen-go) --go_out=paths=source_relative:../.. messages/mqv2/model.proto messages/mqv2/calls.proto messages/mqv2/telemetry.proto messages/mqv2/status.proto"
+//go:generate sh -c "protoc -I ../.. --plugin=protoc-gen-go=$(go tool -n protoc-gen-go) --go_out=paths=source_relative:../.. messages/mqv2/model.proto messages/mqv2/calls.proto messages/mqv2/telemetry.proto messages/mqv2/status.proto messages/mqv2/relay.proto"
 //go:generate sh -c "protoc -I ../.. --plugin=protoc-gen-go-grpc=$(go tool -n protoc-gen-go-grpc) --go-grpc_out=paths=source_relative:../.. messages/mqv2/service.proto"

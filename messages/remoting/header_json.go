@@ -30,7 +30,7 @@ func (f *Frame) decodeJSONHeader(text []byte) error {
 		case "version":
 			f.Version = h.int32()
 		case "language":
-			f.Language = languageNamed(h.scalar())
+			f.Language = LanguageNamed(h.scalar())
 		case "remark":
 			f.Remark = h.scalar()
 		case "extFields":

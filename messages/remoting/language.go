@@ -21,7 +21,8 @@ func (l Language) String() string {
 	return languageNames[l]
 }
 
-func languageNamed(name []byte) Language {
+// LanguageNamed is [LanguageOther] for a name that RocketMQ does not have.
+func LanguageNamed(name []byte) Language {
 	for l, known := range languageNames {
 		if string(name) == known {
 			return Language(l)

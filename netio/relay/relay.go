@@ -79,6 +79,9 @@ func (g *Gate) Set(target Target) {
 // Target is the one in force.
 func (g *Gate) Target() Target { return g.route.Load().Target }
 
+// IsLocal tells whether this node serves the requests that are for a master.
+func (g *Gate) IsLocal() bool { return g.route.Load().Mode == Local }
+
 // Wrap puts the gate in front of a broker.
 func (g *Gate) Wrap(local netio.Handler) netio.Handler { return handler{g, local} }
 
@@ -106,7 +109,7 @@ func (g *Gate) kindOf(request *remoting.Frame) kind {
 	case remoting.SendMessageV2, remoting.SendMessage, remoting.SendBatchMessage, remoting.SendReplyMessage, remoting.SendReplyMessageV2,
 		remoting.EndTransaction, remoting.RecallMessage, remoting.ConsumerSendBack, remoting.UpdateConsumerOffset,
 		remoting.LockQueues, remoting.UnlockQueues, remoting.PopMessage, remoting.AckMessage, remoting.BatchAckMessage,
-		remoting.ChangeInvisibleTime, remoting.Notification, remoting.ResetOffset,
+		remoting.ChangeInvisibleTime, remoting.Notification, remoting.ResetOffset, remoting.RelayGRPC,
 		remoting.UpdateTopic, remoting.UpdateTopicList, remoting.UpdateGroup, remoting.UpdateGroupList:
 		return write
 	case remoting.PullMessage, remoting.LitePullMessage:
