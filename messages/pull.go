@@ -14,7 +14,7 @@ type Hold struct {
 	Asker   context.Context // if set, its end is also the hold's
 	// Ready closes the gap between looking and waiting: the actor asks it once, on arrival. It must not block.
 	Ready func() bool
-	// Resume is called once, on a goroutine of its own, when it is worth looking again: there may be
+	// Resume is called once, off the actor's goroutine, when it is worth looking again: there may be
 	// messages, the time is up, the topic changed, or its actor restarted.
 	Resume func()
 }

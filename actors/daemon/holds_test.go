@@ -1,7 +1,10 @@
 package daemon_test
 
 import (
+	"bytes"
+	"net"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -50,5 +53,29 @@ func TestAClosedConnectionEndsOnlyItsOwnHolds(t *testing.T) {
 			rig.Do(daemontest.SendRequest("t", 0, "m"))
 			require.NoError(t, (<-staying).Err())
 		})
+	}
+}
+
+func TestOneMessageEndsThousandsOfHolds(t *testing.T) {
+	t.Parallel()
+	const holds = 2500
+	rig := daemontest.Start(t, 1)
+	rig.NewTopic("t", 1)
+	rig.NewGroup("g")
+	pull := daemontest.Request(remoting.PullMessage, "consumerGroup", "g", "topic", "t", "queueId", 0, "queueOffset", 0,
+		"maxMsgNums", 1, "sysFlag", 6, "suspendTimeoutMillis", 120_000)
+	socket, err := net.Dial("tcp", rig.Daemon.BrokerAddr().String())
+	require.NoError(t, err)
+	defer socket.Close()
+	require.NoError(t, socket.SetDeadline(time.Now().Add(daemontest.Patience)))
+	// The send passes through the topic's actor behind the pulls, so it finds them all held.
+	_, err = socket.Write(daemontest.SendRequest("t", 0, "m").Append(bytes.Repeat(pull.Append(nil, remoting.Head{}), holds), remoting.Head{}))
+	require.NoError(t, err)
+
+	replies := client.NewFrameReader(socket)
+	for range holds + 1 {
+		reply, err := replies.Next()
+		require.NoError(t, err)
+		require.NoError(t, reply.Err())
 	}
 }

@@ -33,6 +33,7 @@ type topicActor struct {
 	self      *supervise.Ref
 	router    router
 	holds     holds
+	askers    askers
 	waiting   []*messages.Produce // for the topic's creation
 }
 
@@ -45,12 +46,12 @@ func (a *topicActor) Receive(ctx actor.Context) {
 		a.hold(m)
 		return
 	case arrived:
-		resume(a.holds.takeQueues(m))
+		a.resume(a.holds.takeQueues(m))
 	case created:
 		a.release(m.err)
 		a.retireIfUnused()
 	case anythingChanged:
-		resume(a.holds.takeAll())
+		a.resume(a.holds.takeAll())
 		a.retireIfUnused()
 	case askerLeft:
 		a.self.WakeBy(time.Now().Add(sweepGap))
@@ -58,7 +59,7 @@ func (a *topicActor) Receive(ctx actor.Context) {
 		a.expireHolds()
 		a.retireIfUnused()
 	case *actor.Restarting, *actor.Stopping:
-		resume(a.holds.takeAll())
+		a.resume(a.holds.takeAll())
 		a.release(supervise.ErrRestarting)
 	}
 	if a.holds.empty() {
@@ -126,13 +127,14 @@ func (a *topicActor) hold(h *messages.Hold) {
 		return
 	}
 	a.holds.add(h)
+	a.askers.add(h.Asker, func() { a.self.Send(askerLeft{}) })
 	a.self.WakeBy(h.Until)
 }
 
 func (a *topicActor) expireHolds() {
 	now := time.Now()
 	expired, next := a.holds.takeExpired(now)
-	resume(expired)
+	a.resume(expired)
 	if !a.holds.empty() {
 		a.self.WakeBy(now.Add(max(next.Sub(now), sweepGap)))
 	}
@@ -145,8 +147,17 @@ func (a *topicActor) retireIfUnused() {
 	}
 }
 
-func resume(holds []*messages.Hold) {
+// resume shares few goroutines among many holds, since each would grow a stack of several times the hold's size.
+func (a *topicActor) resume(holds []*messages.Hold) {
+	const mostAtOnce = 1024
 	for _, h := range holds {
-		spawn.Go(h.Resume)
+		a.askers.remove(h.Asker)
+	}
+	for first := range min(len(holds), mostAtOnce) {
+		spawn.Go(func() {
+			for i := first; i < len(holds); i += mostAtOnce {
+				holds[i].Resume()
+			}
+		})
 	}
 }

@@ -2,7 +2,6 @@
 package topic
 
 import (
-	"context"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -51,16 +50,7 @@ func (h *Handle) Sendable() error { return h.refusal }
 func (h *Handle) Produce(p *messages.Produce) { h.ref.Hand(p) }
 
 // Hold has the topic wait for messages, without blocking.
-func (h *Handle) Hold(hold *messages.Hold) {
-	if resume := hold.Resume; hold.Asker != nil {
-		unwatch := context.AfterFunc(hold.Asker, func() { h.ref.Send(askerLeft{}) })
-		hold.Resume = func() {
-			unwatch()
-			resume()
-		}
-	}
-	h.ref.Send(hold)
-}
+func (h *Handle) Hold(hold *messages.Hold) { h.ref.Send(hold) }
 
 // NewDirectory starts with no actors.
 func NewDirectory(tree *supervise.Tree, j *journal.Journal, config func() *settings.Config, create Creator) *Directory {
@@ -87,7 +77,7 @@ func (d *Directory) Open(name string) *Handle {
 	if h == nil {
 		h = &Handle{name: name, refusal: catalog.CheckSendable(name)}
 		h.ref = d.parent.Spawn("topic/"+name, func(self *supervise.Ref) actor.Actor {
-			return &topicActor{directory: d, handle: h, self: self}
+			return &topicActor{directory: d, handle: h, self: self, askers: askers{}}
 		})
 		d.byName[name] = h
 	}
