@@ -20,6 +20,7 @@ func runDaemon(config settings.Config, command settings.Command, log zerolog.Log
 	role := map[settings.Command]daemon.Role{
 		settings.Serve: daemon.Combined, settings.Namesrv: daemon.NameServerOnly, settings.Broker: daemon.BrokerOnly,
 	}[command]
+	limitHeadroom()
 	signals := make(chan os.Signal, 2)
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
 	defer signal.Stop(signals)
