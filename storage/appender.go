@@ -27,6 +27,9 @@ func (a *Appender) stamp(e entry.Stored) {
 		if e.IsLite() {
 			a.lites.stamp(e)
 		}
+	case kind == entry.Kept:
+		message := e.Record()
+		message.Stamp(e.Position, message.QueueOffset(), message.StoreTime())
 	case kind.HasRecord():
 		e.Record().Stamp(e.Position, 0, e.Time)
 	case kind == entry.DeleteTopic:

@@ -54,6 +54,7 @@ func (s *Store) Expire(below int64) error {
 		return err
 	}
 	err := s.log.Trim(min(below, s.Expirable()))
+	s.Retention.Forget(s.log.Start())
 	for _, series := range s.indexes {
 		err = errors.Join(err, series.Trim(s.log.Start()))
 	}

@@ -27,6 +27,7 @@ type Fetch struct {
 	queueID int32
 	log     *commitlog.Log
 	filter  filter.Filter
+	reader  string
 	scanned [256]index.Slot
 }
 
@@ -36,7 +37,7 @@ var fetches = sync.Pool{New: func() any { return new(Fetch) }}
 func (q *Queue) Fetch(from int64, maxMessages, maxBytes int, wanted filter.Filter) (*Fetch, error) {
 	f := fetches.Get().(*Fetch)
 	f.Slots, f.Size, f.Next, f.log, f.filter = f.Slots[:0], 0, from, q.store.log, wanted
-	f.queueID, maxMessages = q.extent.QueueID, min(maxMessages, MaxFetchMessages)
+	f.queueID, f.reader, maxMessages = q.extent.QueueID, q.Reader, min(maxMessages, MaxFetchMessages)
 	if wanted == nil || wanted.Indexed() {
 		return f, f.plan(q, maxMessages, maxBytes)
 	}
@@ -127,7 +128,7 @@ func (f *Fetch) placeInLiteTopic(records []byte) {
 	}
 }
 
-// readOne puts a slot's record at buf[end:] and returns its size, or 0 if the filter rejects it.
+// readOne puts a slot's record at buf[end:] and returns its size, or 0 if it is not wanted.
 func (f *Fetch) readOne(r *commitlog.Reader, buf []byte, end int, slot index.Slot) (int, error) {
 	at := max(end-entry.HeaderSize, 0)
 	e := entry.Entry(buf[at : at+int(slot.Size)])
@@ -139,7 +140,7 @@ func (f *Fetch) readOne(r *commitlog.Reader, buf []byte, end int, slot index.Slo
 		return 0, err
 	}
 	message := e.Record()
-	if f.filter != nil && !f.filter.Matches(message.Properties()) {
+	if !message.IsFor(f.reader) || f.filter != nil && !f.filter.Matches(message.Properties()) {
 		return 0, nil
 	}
 	if end == 0 {

@@ -23,7 +23,15 @@ type Query struct {
 
 // Find returns the newest exact matches, oldest first.
 func (s *Store) Find(q Query) (found []record.Record, err error) {
-	defer func() { slices.Reverse(found) }()
+	if found, err = s.findOriginals(q); err == nil && len(found) < q.MaxMessages && s.Retention.Keeps(q.TopicID) {
+		found, err = s.findKept(q, found)
+	}
+	slices.Reverse(found)
+	return found, err
+}
+
+// findOriginals returns the newest first.
+func (s *Store) findOriginals(q Query) (found []record.Record, err error) {
 	start, end := s.Extent()
 	size := 0
 	for positions, err := range s.keys.Candidates(q.TopicID, q.Kind, q.Key, index.Span{Start: start, End: end, StartTime: q.From, EndTime: q.To}) {
@@ -35,13 +43,16 @@ func (s *Store) Find(q Query) (found []record.Record, err error) {
 		}
 		for _, position := range slices.Backward(s.storedBy(positions, q.To, end)) {
 			e, err := s.log.Entry(position)
+			if err == nil && e.Kind() != entry.Message {
+				continue // another key has the same hash
+			}
 			if position < s.log.Start() || err == nil && e.Record().StoreTime() < q.From {
 				return found, nil
 			}
 			if err != nil {
 				return nil, err
 			}
-			if !q.matches(e) {
+			if !q.matches(e) || s.Trimmed(e) {
 				continue
 			}
 			if size += len(e); size > q.MaxBytes && len(found) > 0 {
@@ -63,7 +74,7 @@ func (s *Store) storedBy(positions []int64, epochMillis, end int64) []int64 {
 			return positions[i] >= end
 		}
 		e, err := s.log.Entry(positions[i])
-		return err == nil && e.Record().StoreTime() > epochMillis
+		return err == nil && e.Kind() == entry.Message && e.Record().StoreTime() > epochMillis
 	})]
 }
 

@@ -108,6 +108,14 @@ func listedTopics(c *check) {
 	}
 }
 
+func listedDeadLetters(c *check) {
+	if name := c.field("group"); name != "" {
+		c.allowGroup(auth.Get, name)
+	} else {
+		c.allow(auth.List, auth.Resource{Kind: auth.Group})
+	}
+}
+
 // isSendTopic knows both names of the field. A send may have both, and then both are checked.
 func isSendTopic(field *remoting.Field) bool {
 	return string(field.Key) == "b" || string(field.Key) == "topic"

@@ -78,7 +78,7 @@ func newNeeds() map[int32]need {
 	// Topics.
 	add(all(topic(create)), remoting.UpdateTopic)
 	add(all(inBody(topicConfigs)), remoting.UpdateTopicList)
-	add(all(topic(remove)), remoting.DeleteTopicInBroker)
+	add(all(topic(remove)), remoting.PurgeTopic, remoting.DeleteTopicInBroker)
 	add(all(inBody(deletedTopics)), remoting.DeleteTopicList)
 	add(all(topic(get)), remoting.GetTopicConfig, remoting.GetTopicStats, remoting.QueryTopicConsumers)
 	add(all(topic(get), ifGiven(consumer, group(get, consumer))), remoting.QueryConsumeQueue)
@@ -107,6 +107,12 @@ func newNeeds() map[int32]need {
 	add(all(group(get, "group"), parentTopic(get)), remoting.GetLiteClientInfo)
 	add(all(group(get, "group")), remoting.GetLiteGroupInfo)
 	add(all(group(update, "group")), remoting.TriggerLiteDispatch)
+
+	// What has been set aside.
+	add(all(listedDeadLetters), remoting.ListDeadLetters)
+	add(all(group(update, "group")), remoting.RedriveDeadLetters)
+	add(all(every(get, auth.Topic)), remoting.ListAbandoned)
+	add(all(every(update, auth.Topic)), remoting.RedriveAbandoned)
 
 	// The cluster.
 	add(all(cluster(get)), remoting.GetBrokerConfig, remoting.GetNamesrvConfig, remoting.GetBrokerRuntimeInfo, remoting.ViewBrokerStats,

@@ -47,7 +47,7 @@ func (b *Broker) EntryAt(position int64) (entry.Entry, error) {
 	store := b.Journal.Store()
 	e, err := store.Entry(position)
 	switch start, _ := store.Extent(); {
-	case position >= 0 && position < start:
+	case position >= 0 && position < start, err == nil && store.Trimmed(e):
 		return nil, remoting.Errorf(remoting.SystemError, "the message at log position %d has expired", position)
 	case errors.Is(err, commitlog.ErrNoEntry), err == nil && (!e.Kind().HasRecord() || store.Topics.WithID(e.TopicID()) == nil):
 		return nil, remoting.Errorf(remoting.SystemError, "there is no message at log position %d", position)

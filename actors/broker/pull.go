@@ -210,6 +210,7 @@ func (p *pull) read() (result messages.PullResult, err error) {
 }
 
 func (p *pull) fetch(topicID uint32, queue *storage.Queue, result *messages.PullResult) error {
+	queue.Reader = p.Group
 	fetch, err := queue.Fetch(p.Offset, p.MaxMessages, min(p.MaxBytes, MaxPullBytes), p.Filter)
 	if err != nil {
 		return err

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/apogee-mq/apogee/messages/remoting"
 )
@@ -49,6 +50,13 @@ func oneOf(words ...string) attribute {
 	return attribute{strings.Join(words, ", "), func(value string) bool { return slices.Contains(words, value) }}
 }
 
+func duration(allowed string, parse func(string) (time.Duration, bool)) attribute {
+	return attribute{allowed, func(value string) bool {
+		_, ok := parse(value)
+		return ok
+	}}
+}
+
 func integer(least, most int64) attribute {
 	return attribute{fmt.Sprintf("%d to %d", least, most), func(value string) bool {
 		n, err := strconv.ParseInt(value, 10, 64)
@@ -61,8 +69,9 @@ var topicAttributes = map[string]attribute{
 	"message.type":   oneOf("NORMAL", "FIFO", "DELAY", "TRANSACTION", "PRIORITY", "LITE", "MIXED", "UNSPECIFIED"),
 	"cleanup.policy": oneOf("DELETE"),
 	"queue.type":     oneOf("SimpleCQ", "BatchCQ"),
-	"reserve.time":   oneOf("-1"),
 
+	remoting.AttributeReserveTime:    duration("hours, a duration from 1s such as 90m or 30d, or -1 for the broker's", remoting.ParseReserveTime),
+	remoting.AttributeDedupWindow:    duration("a duration from 1s to 24h such as 2m, or 0 for none", remoting.ParseDedupWindow),
 	remoting.AttributeLiteExpiration: integer(-1, 30*24*60),
 }
 

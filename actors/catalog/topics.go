@@ -99,6 +99,12 @@ func checkTopic(config *remoting.TopicConfig) error {
 	if config.Perm < 0 || config.Perm > remoting.PermRead|remoting.PermWrite|remoting.PermInherit {
 		return remoting.Errorf(remoting.InvalidParameter, "topic %s: perm %d is not a sum of 4 (read), 2 (write) and 1 (inherit)", config.Name, config.Perm)
 	}
+	if config.DedupWindow() > 0 && (strings.HasPrefix(config.Name, remoting.RetryPrefix) || strings.HasPrefix(config.Name, remoting.DLQPrefix)) {
+		return remoting.Errorf(remoting.InvalidParameter, "topic %s cannot have a %s: each attempt at a message has the same key", config.Name, remoting.AttributeDedupWindow)
+	}
+	if config.ReserveTime() > 0 && config.HasLiteTopics() {
+		return remoting.Errorf(remoting.InvalidParameter, "topic %s cannot have a %s: it is a parent of lite topics", config.Name, remoting.AttributeReserveTime)
+	}
 	if config.FilterType != "MULTI_TAG" {
 		config.FilterType = "SINGLE_TAG"
 	}

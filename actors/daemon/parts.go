@@ -3,8 +3,6 @@ package daemon
 import (
 	"sync/atomic"
 
-	"github.com/asynkron/protoactor-go/actor"
-
 	"github.com/apogee-mq/apogee/actors/broker"
 	"github.com/apogee-mq/apogee/actors/expiry"
 	"github.com/apogee-mq/apogee/actors/frontend"
@@ -15,7 +13,6 @@ import (
 	"github.com/apogee-mq/apogee/actors/supervise"
 	"github.com/apogee-mq/apogee/actors/timer"
 	"github.com/apogee-mq/apogee/actors/transaction"
-	"github.com/apogee-mq/apogee/messages/remoting"
 	"github.com/apogee-mq/apogee/netio"
 )
 
@@ -43,17 +40,8 @@ func (p *parts) addFeatures() {
 	p.addTimers()
 	p.addPop()
 	p.addOrdering()
+	p.addRedrives()
 	p.addAdmin()
 	p.addAccounts()
 	p.addGRPC()
-}
-
-func (p *parts) startExpiry() {
-	p.expiry = p.tree.Spawn("expiry", func(self *supervise.Ref) actor.Actor {
-		return &expiry.Actor{Self: self, Journal: p.broker.Journal, Config: p.broker.Config, Carriers: p.carriers, Log: p.log}
-	})
-	p.onClose(always(p.expiry.Stop))
-	p.front.Handle(func(*frontend.Request) (remoting.Command, error) {
-		return frontend.Done(supervise.Do(p.expiry, (*expiry.Actor).ExpireNow))
-	}, remoting.DeleteExpiredCommitLog)
 }

@@ -53,13 +53,16 @@ func (g *Generation) Provisional() bool {
 // since only the master appends such things again.
 func (g *Generation) AllowExpiry(below int64) { g.expirable.Store(below) }
 
-// Expire is the store's, but keeps a follower within what its master allows.
-func (g *Generation) Expire(below int64) error {
+// ExpiryLimit lowers a position to what a follower's master allows.
+func (g *Generation) ExpiryLimit(below int64) int64 {
 	if g.Follower {
-		below = min(below, g.expirable.Load())
+		return min(below, g.expirable.Load())
 	}
-	return g.Store.Expire(below)
+	return below
 }
+
+// Expire is the store's, within [Generation.ExpiryLimit].
+func (g *Generation) Expire(below int64) error { return g.Store.Expire(g.ExpiryLimit(below)) }
 
 // NoteDamage has a replica repair its log from another, if err is about damage.
 func (g *Generation) NoteDamage(err error) {

@@ -137,7 +137,7 @@ func (s *shelf) view(w *waiter, cursor state.Cursor) (v *view, err error) {
 		v.start = v.queue.Next - 1
 	}
 	v.start, v.againFrom = min(max(v.start, v.queue.Min), v.queue.Next), v.queue.Min
-	s.views[cursor] = v
+	s.views[cursor], v.queue.Reader = v, cursor.Group
 	return v, nil
 }
 

@@ -12,14 +12,15 @@ import (
 	"github.com/apogee-mq/apogee/actors/broker"
 	"github.com/apogee-mq/apogee/actors/timer"
 	"github.com/apogee-mq/apogee/messages"
-	"github.com/apogee-mq/apogee/messages/entry"
 	"github.com/apogee-mq/apogee/messages/record"
 	"github.com/apogee-mq/apogee/messages/remoting"
 	"github.com/apogee-mq/apogee/storage/state"
 )
 
+// PropertyTopic names the topic that a retry or dead letter was sent to. Clients show it as the message's.
+const PropertyTopic = "RETRY_TOPIC"
+
 const (
-	propertyTopic    = "RETRY_TOPIC" // which clients show as the message's topic
 	propertyOriginID = "ORIGIN_MESSAGE_ID"
 
 	firstLevel = 3
@@ -61,7 +62,7 @@ func (r *Retries) SendBack(f Failure) error {
 	if err != nil {
 		return err
 	}
-	if failed.Kind() != entry.Message {
+	if !failed.Kind().InQueue() {
 		return remoting.Errorf(remoting.SystemError, "the message at log position %d has not been delivered", f.Position)
 	}
 	m := r.nextAttempt(failed.Record())
@@ -92,7 +93,7 @@ func (r *Retries) nextAttempt(failed record.Record) record.Message {
 	m := failed.Message()
 	m.StoreHost, m.PreparedPosition = r.broker.Addr, 0
 	m.ReconsumeTimes = min(m.ReconsumeTimes, math.MaxInt32-1) + 1
-	m.Properties = addIfRoom(m.Properties.Without(timer.Properties()...), propertyTopic, m.Topic)
+	m.Properties = addIfRoom(m.Properties.Without(timer.Properties()...), PropertyTopic, m.Topic)
 	m.Properties = addIfRoom(m.Properties, propertyOriginID, record.AppendID(nil, failed.StoreHost(), failed.Position()))
 	return m
 }

@@ -40,8 +40,6 @@ func (t *Timers) Carry(below int64) error {
 	})
 	switch {
 	case err != nil || size == 0:
-	case store.Follower:
-		err = errors.New("the master has not moved them yet")
 	case size > mostOnFullDisk && store.CheckRoom() != nil:
 		err = errors.New("the disk has no room for their copies")
 	default:

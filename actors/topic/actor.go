@@ -35,6 +35,7 @@ type topicActor struct {
 	holds     holds
 	askers    askers
 	waiting   []*messages.Produce // for the topic's creation
+	deduper   *deduper            // nil until the topic has had a window
 }
 
 func (a *topicActor) Receive(ctx actor.Context) {
@@ -45,6 +46,9 @@ func (a *topicActor) Receive(ctx actor.Context) {
 	case *messages.Hold:
 		a.hold(m)
 		return
+	case landed:
+		m.deduper.land(m)
+		a.retireIfUnused()
 	case arrived:
 		a.resume(a.holds.takeQueues(m))
 	case created:
@@ -61,6 +65,9 @@ func (a *topicActor) Receive(ctx actor.Context) {
 	case *actor.Restarting, *actor.Stopping:
 		a.resume(a.holds.takeAll())
 		a.release(supervise.ErrRestarting)
+		if a.deduper != nil {
+			a.deduper.fail(supervise.ErrRestarting)
+		}
 	}
 	if a.holds.empty() {
 		a.handle.holding.Store(false)
@@ -113,6 +120,11 @@ func (a *topicActor) forward(p *messages.Produce, topic *state.Topic) {
 		p.Fail(err)
 	case len(p.Entries) == 0:
 		p.Finish(nil) // each send carries its own refusal
+	case topic.DedupWindow() > 0 || !a.deduper.idle():
+		if a.deduper == nil {
+			a.deduper = &deduper{self: a.self, journal: a.directory.journal}
+		}
+		a.deduper.add(p, topic)
 	default:
 		a.directory.journal.Append(&p.Append)
 	}
@@ -141,7 +153,7 @@ func (a *topicActor) expireHolds() {
 }
 
 func (a *topicActor) retireIfUnused() {
-	if a.holds.empty() && len(a.waiting) == 0 && a.topic() == nil {
+	if a.holds.empty() && len(a.waiting) == 0 && a.deduper.idle() && a.topic() == nil {
 		a.directory.remove(a.handle)
 		a.self.Retire()
 	}

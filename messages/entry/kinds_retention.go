@@ -12,9 +12,3 @@ const (
 
 // InQueue tells whether the entry is a message that consumers can read.
 func (k Kind) InQueue() bool { return k == Message || k == Kept }
-
-// IsFor tells whether a group may be given a message. One with a trailer is for the group of that name alone.
-func (e Entry) IsFor(group string) bool {
-	only := e.Trailer()
-	return len(only) == 0 || string(only) == group
-}

@@ -5,6 +5,7 @@ const (
 	PropertyHalf          = "TRAN_MSG"
 	PropertyProducerGroup = "PGROUP"
 	PropertyCheckImmunity = "CHECK_IMMUNITY_TIME_IN_SECONDS"
+	PropertyRealTopic     = "REAL_TOPIC" // of an abandoned one
 	PropertyCheckTimes    = "TRANSACTION_CHECK_TIMES"
 )
 

@@ -21,6 +21,8 @@ const (
 	UserKey KeyKind = iota
 	UniqueKey
 	Tag
+	// Aside is any key of a kept message, or that of a send mark. Neither belongs among messages in order of time.
+	Aside
 )
 
 const (
@@ -83,19 +85,28 @@ func (r *keyRun) link(n uint32) *link { return &r.pages[(n-1)/linksPerPage][(n-1
 
 func (r *keyRun) Add(b *commitlog.Batch) {
 	for e := range b.Entries() {
-		if e.Kind() != entry.Message {
-			continue
-		}
-		for kind, key := range KeysOf(e.Record().Properties()) {
-			if r.count%linksPerPage == 0 {
-				r.pages = append(r.pages, new([linksPerPage]link))
+		switch e.Kind() {
+		case entry.Message:
+			for kind, key := range KeysOf(e.Record().Properties()) {
+				r.post(keyHash(e.TopicID(), kind, key), e.Position)
 			}
-			hash := keyHash(e.TopicID(), kind, key)
-			r.count++
-			*r.link(r.count) = link{hash, uint32(e.Position - r.start), r.heads[hash%memoryBuckets]}
-			r.heads[hash%memoryBuckets] = r.count
+		case entry.Kept:
+			for _, key := range KeysOf(e.Record().Properties()) {
+				r.post(keyHash(e.TopicID(), Aside, key), e.Position)
+			}
+		case entry.SendMark:
+			r.post(keyHash(e.TopicID(), Aside, e.MarkedKey()), e.Position)
 		}
 	}
+}
+
+func (r *keyRun) post(hash uint32, position int64) {
+	if r.count%linksPerPage == 0 {
+		r.pages = append(r.pages, new([linksPerPage]link))
+	}
+	r.count++
+	*r.link(r.count) = link{hash, uint32(position - r.start), r.heads[hash%memoryBuckets]}
+	r.heads[hash%memoryBuckets] = r.count
 }
 
 // Encode sorts the postings into buckets, in log order within each, after a table of where each bucket starts.
@@ -128,7 +139,7 @@ func (k Keys) Candidates(topicID uint32, kind KeyKind, key []byte, within Span) 
 	hash := keyHash(topicID, kind, key)
 	return func(yield func([]int64, error) bool) {
 		for _, run := range slices.Backward(k.Runs(within.Start, within.End)) {
-			if run.StartTime <= within.EndTime && run.EndTime >= within.StartTime && !yield(candidates(run, hash)) {
+			if run.EndTime < within.StartTime || run.StartTime <= within.EndTime && !yield(candidates(run, hash)) {
 				return
 			}
 		}

@@ -47,6 +47,8 @@ type stretch struct {
 	slots []byte
 }
 
+func (s *stretch) view(at, size int) ([]byte, error) { return s.slots[at : at+size], nil }
+
 type queueRun struct {
 	start  int64
 	queues map[uint64]*stretch
@@ -58,6 +60,9 @@ func (r *queueRun) Len() int { return r.count }
 func (r *queueRun) Add(b *commitlog.Batch) {
 	for e := range b.Entries() {
 		if e.Kind() != entry.Message {
+			if e.Kind() == entry.Kept {
+				r.addKept(&e)
+			}
 			continue
 		}
 		message := e.Record()
@@ -80,11 +85,18 @@ func (r *queueRun) put(e *entry.Stored, queueID int32, offset int64) {
 		return // it raced with the deletion of its topic
 	}
 	s.slots = append(s.slots, make([]byte, gap+slotSize)...)
-	slot := s.slots[len(s.slots)-slotSize:]
+	r.fillSlot(s.slots[len(s.slots)-slotSize:], e)
+	r.count++
+}
+
+func (r *queueRun) fillSlot(slot []byte, e *entry.Stored) {
 	le.PutUint32(slot, uint32(e.Position-r.start))
 	le.PutUint32(slot[4:], uint32(len(e.Entry)))
 	le.PutUint16(slot[8:], e.TagHash())
-	r.count++
+}
+
+func decodeSlot(b []byte, runStart, offset int64) Slot {
+	return Slot{Ref: commitlog.Ref{Position: runStart + int64(le.Uint32(b)), Size: int32(le.Uint32(b[4:]))}, Offset: offset, TagHash: le.Uint16(b[8:])}
 }
 
 func (r *queueRun) Encode() []byte {
@@ -152,9 +164,8 @@ func readRun(run *Run[*queueRun], key uint64, from int64, dst []Slot) (out []Slo
 				return err
 			}
 			for ; len(slots) > 0; slots, next = slots[slotSize:], next+1 {
-				ref := commitlog.Ref{Position: run.Start + int64(le.Uint32(slots)), Size: int32(le.Uint32(slots[4:]))}
-				if ref.Size > 0 {
-					out = append(out, Slot{Ref: ref, Offset: first + int64(next), TagHash: le.Uint16(slots[8:])})
+				if slot := decodeSlot(slots, run.Start, first+int64(next)); slot.Size > 0 {
+					out = append(out, slot)
 				}
 			}
 		}
@@ -163,7 +174,7 @@ func readRun(run *Run[*queueRun], key uint64, from int64, dst []Slot) (out []Slo
 	err = run.Visit(func(r *queueRun) {
 		if s := r.queues[key]; s != nil {
 			first = s.first
-			_ = fill(len(s.slots)/slotSize, func(at, size int) ([]byte, error) { return s.slots[at : at+size], nil })
+			_ = fill(len(s.slots)/slotSize, s.view)
 		}
 	}, func(f *File) error {
 		line, err := directoryLine(f, key)
@@ -171,10 +182,15 @@ func readRun(run *Run[*queueRun], key uint64, from int64, dst []Slot) (out []Slo
 			return err
 		}
 		first = int64(le.Uint64(line[8:]))
-		base := int(le.Uint32(line[16:]))
-		return fill(int(le.Uint32(line[20:])), func(at, size int) ([]byte, error) { return f.View(base+at, size) })
+		return fill(slotsOf(f, line))
 	})
 	return out, first, err
+}
+
+// slotsOf counts the slots that a line of the directory stands for, and gives a view of them.
+func slotsOf(f *File, line []byte) (count int, view func(at, size int) ([]byte, error)) {
+	base := int(le.Uint32(line[16:]))
+	return int(le.Uint32(line[20:])), func(at, size int) ([]byte, error) { return f.View(base+at, size) }
 }
 
 func directoryLine(f *File, key uint64) (found []byte, err error) {

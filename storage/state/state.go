@@ -34,6 +34,8 @@ type State struct {
 	Pops         *Pops
 	Locks        *Locks
 	Resets       *Resets
+	Redrives     *Redrives
+	Retention    *Retention
 	Epochs       *Epochs
 	Settings     *Settings
 	Accounts     *Accounts
@@ -60,10 +62,13 @@ func New() *State {
 	s.Pops = add(s, "pops", newPops(s))
 	s.Locks = add(s, "locks", newLocks(s))
 	s.Resets = add(s, "resets", newResets(s))
+	s.Redrives = add(s, "redrives", newRedrives(s))
+	s.Retention = add(s, "retention", newRetention(s))
 	s.Epochs = add(s, "epochs", newEpochs(s))
 	s.Settings = add(s, "settings", newSettings(s))
 	s.Accounts = add(s, "accounts", newAccounts(s))
 	s.Lites = add(s, "lites", newLites(s))
+	s.byKind[entry.SendMark] = []table{} // only the key index has a use for it
 	return s
 }
 

@@ -37,7 +37,7 @@ func (t *Topic) LiteTrailer(properties record.Properties) []byte {
 type Queue struct {
 	Next         int64 // the offset of the next message
 	LastPosition int64
-	// Min was the first offset when the log last held MinPosition. The store moves both on after expiry.
+	// Min was the first offset when the log last held MinPosition. The store moves both on after expiry, and a trim raises Min.
 	Min, MinPosition int64
 }
 
@@ -135,12 +135,24 @@ func (t *Topics) Queue(topicID uint32, queueID int32) Queue {
 	return Queue{}
 }
 
+// QueueIDs lists a topic's queues up to the last that has had a message, which its settings may no longer count.
+func (t *Topics) QueueIDs(topicID uint32) (ids []int32) {
+	t.state.mu.RLock()
+	defer t.state.mu.RUnlock()
+	if row := t.byID[topicID]; row != nil {
+		for id := range row.queues {
+			ids = append(ids, int32(id))
+		}
+	}
+	return ids
+}
+
 // RaiseMin remembers a queue's first offset after expiry. That follows from the log's start, so it needs no entry.
 func (t *Topics) RaiseMin(topicID uint32, queueID int32, offset, position int64) {
 	t.state.mu.Lock()
 	defer t.state.mu.Unlock()
 	if q := t.queue(topicID, queueID); q != nil && position > q.MinPosition {
-		q.Min, q.MinPosition = offset, position
+		q.Min, q.MinPosition = max(q.Min, offset), position
 	}
 }
 

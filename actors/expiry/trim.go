@@ -1,0 +1,118 @@
+package expiry
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/apogee-mq/apogee/actors/catalog"
+	"github.com/apogee-mq/apogee/actors/journal"
+	"github.com/apogee-mq/apogee/actors/pipeline"
+	"github.com/apogee-mq/apogee/messages/entry"
+	"github.com/apogee-mq/apogee/messages/remoting"
+	"github.com/apogee-mq/apogee/storage"
+	"github.com/apogee-mq/apogee/storage/state"
+)
+
+// TimedTopics spares the actor a look at every topic each second. It must be made an observer of the journal.
+type TimedTopics struct {
+	current atomic.Bool
+	from    *pipeline.Generation
+	topics  []*state.Topic
+}
+
+// Applied implements [journal.Observer].
+func (t *TimedTopics) Applied(changes state.Changes) {
+	if changes.Kinds.Has(entry.PutTopic) || changes.Kinds.Has(entry.DeleteTopic) {
+		t.current.Store(false)
+	}
+}
+
+// Recovered implements [journal.Observer].
+func (t *TimedTopics) Recovered() { t.current.Store(false) }
+
+// list has the topics with a time of their own, and those that still have messages which were kept for one.
+func (t *TimedTopics) list(store *pipeline.Generation) []*state.Topic {
+	if !t.current.Swap(true) || t.from != store {
+		t.from, t.topics = store, slices.DeleteFunc(store.Topics.All(), func(topic *state.Topic) bool {
+			return topic.ReserveTime() == 0 && !store.Retention.Keeps(topic.ID)
+		})
+	}
+	return t.topics
+}
+
+// trimTopics drops what has outlasted its topic's time. It looks at a topic a hundred times in that, and each minute at least.
+func (a *Actor) trimTopics(store *pipeline.Generation, requested bool) (err error) {
+	if store.Follower || store.Refusal() != nil {
+		return nil
+	}
+	var entries []byte
+	now, trimmed := time.Now(), map[uint32]time.Time{}
+	for _, topic := range a.Timed.list(store) {
+		keep := topic.ReserveTime()
+		if keep == 0 && !store.Retention.Keeps(topic.ID) {
+			continue
+		} else if keep == 0 {
+			keep = a.Config().FileReservedTime
+		}
+		if trimmed[topic.ID] = a.trimmed[topic.ID]; !requested && now.Sub(trimmed[topic.ID]) < min(keep/100, time.Minute) {
+			continue
+		}
+		var trimErr error
+		entries, _, trimErr = appendTrim(entries, store.Store, topic, now.UnixMilli()-keep.Milliseconds())
+		trimmed[topic.ID], err = now, errors.Join(err, trimErr)
+	}
+	a.trimmed = trimmed
+	return errors.Join(err, commit(a.Journal, store, entries, true))
+}
+
+// Purge drops the messages that a topic stored before a time, in epoch milliseconds, and counts them. It blocks.
+func Purge(j *journal.Journal, topic *state.Topic, before int64) (purged int64, err error) {
+	store := j.Store()
+	if catalog.IsSystemTopic(topic.Name) {
+		return 0, remoting.Errorf(remoting.InvalidParameter, "topic %s is the broker's own", topic.Name)
+	}
+	if topic.HasLiteTopics() {
+		return 0, remoting.Errorf(remoting.InvalidParameter, "topic %s cannot be purged: it is a parent of lite topics", topic.Name)
+	}
+	if err := store.Refusal(); err != nil {
+		return 0, err
+	}
+	entries, purged, err := appendTrim(nil, store.Store, topic, before)
+	if err != nil {
+		return 0, err
+	}
+	return purged, commit(j, store, entries, true)
+}
+
+// appendTrim adds nothing if no message was stored before the time.
+func appendTrim(dst []byte, store *storage.Store, topic *state.Topic, before int64) (_ []byte, count int64, err error) {
+	var trims []state.Trim
+	for _, id := range store.Topics.QueueIDs(topic.ID) {
+		queue, err := store.Queue(topic.ID, id)
+		below := queue.Next
+		if err == nil && before != remoting.PurgeEverything {
+			below, err = firstSince(&queue, before)
+		}
+		if err != nil {
+			return dst, 0, fmt.Errorf("trimming topic %s: %w", topic.Name, err)
+		}
+		if below > queue.Min {
+			trims, count = append(trims, state.Trim{QueueID: id, Below: below}), count+below-queue.Min
+		}
+	}
+	if len(trims) == 0 {
+		return dst, 0, nil
+	}
+	return state.AppendTrim(dst, topic.ID, trims), count, nil
+}
+
+// firstSince needs no search in the usual case that nothing is older.
+func firstSince(queue *storage.Queue, epochMillis int64) (int64, error) {
+	if oldest, err := queue.MessageAt(queue.Min); err == nil && (oldest == nil || oldest.StoreTime() >= epochMillis) {
+		return queue.Min, nil
+	}
+	return queue.OffsetAt(epochMillis)
+}
