@@ -12,7 +12,7 @@ import (
 
 func operatorCommands() []*cobra.Command {
 	return []*cobra.Command{
-		newStatusCommand(), newTopicCommand(), newGroupCommand(), newSendCommand(), newTailCommand(), newMessageCommand(),
+		newStatusCommand(), newTopicCommand(), newGroupCommand(), newDLQCommand(), newSendCommand(), newTailCommand(), newMessageCommand(),
 	}
 }
 

@@ -12,7 +12,7 @@ import (
 )
 
 func newTopicCommand() *cobra.Command {
-	cmd := newParentCommand("topic", "List, create, describe, change and delete topics", `  apogee topic create orders --queues 8
+	cmd := newParentCommand("topic", "List, create, describe, change, purge and delete topics", `  apogee topic create orders --queues 8
   apogee topic describe orders`)
 	t := addTargetFlags(cmd)
 	cmd.AddCommand(
@@ -20,6 +20,7 @@ func newTopicCommand() *cobra.Command {
 		newTopicDescribeCommand(t),
 		newTopicCreateCommand(t),
 		newTopicUpdateCommand(t),
+		newTopicPurgeCommand(t),
 		newTopicDeleteCommand(t),
 	)
 	return cmd
