@@ -126,16 +126,7 @@ func (d *Daemon) nameServers() []string {
 }
 
 // ownNameServerAddr is empty for a broker alone.
-func (d *Daemon) ownNameServerAddr() string {
-	switch own := d.namesrvAddr; {
-	case !own.IsValid():
-		return ""
-	case own.Addr().IsUnspecified():
-		return netip.AddrPortFrom(netip.AddrFrom4([4]byte{127, 0, 0, 1}), own.Port()).String()
-	default:
-		return own.String()
-	}
-}
+func (d *Daemon) ownNameServerAddr() string { return Dialable(d.namesrvAddr) }
 
 // routeAddr keeps a host name as it was given, since clients may resolve it differently.
 func (d *Daemon) routeAddr() string {

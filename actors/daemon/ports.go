@@ -69,3 +69,14 @@ func (d *Daemon) mainPort() int {
 	}
 	return d.cfg.ListenPort
 }
+
+// Dialable is how this machine reaches an address that it listens on, or empty for none.
+func Dialable(address netip.AddrPort) string {
+	switch {
+	case !address.IsValid():
+		return ""
+	case address.Addr().IsUnspecified():
+		return fmt.Sprintf("127.0.0.1:%d", address.Port())
+	}
+	return address.String()
+}

@@ -4,10 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
-	"os"
-	"os/signal"
 	"slices"
-	"syscall"
 
 	"github.com/rs/zerolog"
 
@@ -20,10 +17,8 @@ func runDaemon(config settings.Config, command settings.Command, log zerolog.Log
 	role := map[settings.Command]daemon.Role{
 		settings.Serve: daemon.Combined, settings.Namesrv: daemon.NameServerOnly, settings.Broker: daemon.BrokerOnly,
 	}[command]
-	limitHeadroom()
-	signals := make(chan os.Signal, 2)
-	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
-	defer signal.Stop(signals)
+	signals, release := stopSignals()
+	defer release()
 
 	return runUntilSignalled(signals, log, func(stop <-chan struct{}) error {
 		d, err := daemon.Start(config, role, log)
@@ -31,13 +26,17 @@ func runDaemon(config settings.Config, command settings.Command, log zerolog.Log
 			return err
 		}
 		announce(log, config, d)
-		select {
-		case <-stop:
-			return d.Close()
-		case err := <-d.Failed():
-			return errors.Join(fmt.Errorf("the daemon gave up: %w", err), d.Close())
-		}
+		return errors.Join(awaitEnd(d, stop), d.Close())
 	})
+}
+
+func awaitEnd(d *daemon.Daemon, stop <-chan struct{}) error {
+	select {
+	case <-stop:
+		return nil
+	case err := <-d.Failed():
+		return fmt.Errorf("the daemon gave up: %w", err)
+	}
 }
 
 // announce logs where the daemon listens. Scripts wait for this line, so no log level hides it.
@@ -53,9 +52,9 @@ func announce(log zerolog.Logger, config settings.Config, d *daemon.Daemon) {
 	case !namesrv.IsValid():
 		next = "apogee bench -n " + slices.Concat(config.NamesrvAddr, config.Peers)[0]
 	case broker.IsValid():
-		next = "apogee bench -n " + dialable(namesrv)
+		next = "apogee bench -n " + daemon.Dialable(namesrv)
 	default:
-		next = "apogee broker -n " + dialable(namesrv)
+		next = "apogee broker -n " + daemon.Dialable(namesrv)
 	}
 	if namesrv.IsValid() {
 		line.Stringer("namesrv", namesrv)
@@ -75,14 +74,7 @@ func announce(log zerolog.Logger, config settings.Config, d *daemon.Daemon) {
 
 func consoleURL(config settings.Config, address netip.AddrPort) string {
 	if config.TLSMode == settings.TLSEnforcing {
-		return "https://" + dialable(address)
+		return "https://" + daemon.Dialable(address)
 	}
-	return "http://" + dialable(address)
-}
-
-func dialable(address netip.AddrPort) string {
-	if address.Addr().IsUnspecified() {
-		return fmt.Sprintf("127.0.0.1:%d", address.Port())
-	}
-	return address.String()
+	return "http://" + daemon.Dialable(address)
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/rs/zerolog"
 	"github.com/spf13/cobra"
 
+	"github.com/apogee-mq/apogee/actors/ephemeral"
 	"github.com/apogee-mq/apogee/actors/settings"
 	"github.com/apogee-mq/apogee/cmd/conf"
 )
@@ -15,6 +16,7 @@ func newServeCommand() *cobra.Command {
 	return daemonCommand(settings.Serve, "Run a name server and a broker in one process",
 		`  apogee serve
   apogee serve -c broker.conf --storePathRootDir=/var/lib/apogee
+  apogee serve --ephemeral
   apogee serve -m`)
 }
 
@@ -50,6 +52,10 @@ progress and stops; a second one stops at once.`,
 	file := cmd.Flags().StringP("configFile", "c", "", "Read settings from a RocketMQ broker.conf or namesrv.conf `file`")
 	printAll := cmd.Flags().BoolP("printConfigItem", "p", false, "Print every setting and exit")
 	printImportant := cmd.Flags().BoolP("printImportantConfig", "m", false, "Print the important settings and exit")
+	var throwAway bool
+	if command == settings.Serve {
+		cmd.Flags().BoolVar(&throwAway, "ephemeral", false, "For tests: use free ports and a store that is deleted on exit, and print the addresses as JSON")
+	}
 	flags := conf.AddFlags(cmd, command)
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
@@ -59,7 +65,13 @@ progress and stops; a second one stops at once.`,
 				return fmt.Errorf("reading the file given with -c: %w", err)
 			}
 		}
-		config, warnings, err := settings.Load(command, settings.SystemNetwork(), fromFile, conf.Environment(os.Environ(), command), flags.Source())
+		var config settings.Config
+		var warnings []string
+		if environment := conf.Environment(os.Environ(), command); throwAway {
+			config, warnings, err = ephemeral.Config(ephemeral.TempStore(), append(fromFile, environment...), flags.Source())
+		} else {
+			config, warnings, err = settings.Load(command, settings.SystemNetwork(), fromFile, environment, flags.Source())
+		}
 		log := newLogger(cmd.ErrOrStderr())
 		for _, warning := range warnings {
 			log.Warn().Msg(warning)
@@ -73,6 +85,10 @@ progress and stops; a second one stops at once.`,
 		level, err := zerolog.ParseLevel(config.LogLevel)
 		if err != nil {
 			return err
+		}
+		limitHeadroom()
+		if throwAway {
+			return runEphemeral(config, cmd.OutOrStdout(), log.Level(level))
 		}
 		return runDaemon(config, command, log.Level(level))
 	}

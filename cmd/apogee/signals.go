@@ -3,9 +3,18 @@ package main
 import (
 	"errors"
 	"os"
+	"os/signal"
+	"syscall"
 
 	"github.com/rs/zerolog"
 )
+
+// stopSignals catches Ctrl-C, SIGTERM and any more, until they are released.
+func stopSignals(more ...os.Signal) (caught <-chan os.Signal, release func()) {
+	signals := make(chan os.Signal, 2)
+	signal.Notify(signals, append(more, os.Interrupt, syscall.SIGTERM)...)
+	return signals, func() { signal.Stop(signals) }
+}
 
 // runUntilSignalled asks run to stop at the first signal, and abandons it at the second.
 func runUntilSignalled(signals <-chan os.Signal, log zerolog.Logger, run func(stop <-chan struct{}) error) error {

@@ -3,7 +3,6 @@ package daemontest
 
 import (
 	"context"
-	"net/netip"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -12,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/apogee-mq/apogee/actors/daemon"
+	"github.com/apogee-mq/apogee/actors/ephemeral"
 	"github.com/apogee-mq/apogee/actors/settings"
 	"github.com/apogee-mq/apogee/netio/client"
 	"github.com/apogee-mq/apogee/storage"
@@ -37,10 +37,10 @@ type Rig struct {
 // The seed decides what a power loss leaves.
 func Start(t testing.TB, seed uint64, changes ...func(*settings.Config)) *Rig {
 	t.Helper()
-	r := &Rig{t: t, Disk: faultdisk.New(seed), Config: settings.DefaultIn(t.TempDir()), Log: zerolog.Nop()}
-	r.Config.BindAddress = netip.MustParseAddr("127.0.0.1")
-	r.Config.BrokerIP1, r.Config.ListenPort, r.Config.NamesrvListenPort = r.Config.BindAddress, 0, 0
-	r.Config.MappedFileSizeCommitLog, r.Config.DiskReserve, r.Config.EnableFaultInjection = 64<<10, 1<<20, true
+	config, _, err := ephemeral.Config(t.TempDir(), nil, nil)
+	require.NoError(t, err)
+	r := &Rig{t: t, Disk: faultdisk.New(seed), Config: config, Log: zerolog.Nop()}
+	r.Config.MappedFileSizeCommitLog, r.Config.EnableFaultInjection = 64<<10, true
 	for _, change := range changes {
 		change(&r.Config)
 	}
