@@ -23,6 +23,7 @@ import (
 type Server struct {
 	NameServer string `json:"namesrv"`
 	Broker     string `json:"broker"`
+	GRPC       string `json:"grpc,omitempty"`
 	HTTP       string `json:"http,omitempty"`
 	Store      string `json:"store"`
 
@@ -82,7 +83,8 @@ func Run(config settings.Config, log zerolog.Logger) (*Server, error) {
 	if err != nil {
 		return nil, errors.Join(err, os.RemoveAll(s.Store))
 	}
-	s.daemon, s.NameServer, s.Broker, s.HTTP = d, daemon.Dialable(d.NamesrvAddr()), daemon.Dialable(d.BrokerAddr()), daemon.Dialable(d.HTTPAddr())
+	s.daemon, s.NameServer, s.Broker = d, daemon.Dialable(d.NamesrvAddr()), daemon.Dialable(d.BrokerAddr())
+	s.GRPC, s.HTTP = daemon.Dialable(d.GRPCAddr()), daemon.Dialable(d.HTTPAddr())
 	return s, nil
 }
 

@@ -15,6 +15,6 @@ USER 10911:10911
 ENV APOGEE_BIND_ADDRESS=0.0.0.0 APOGEE_STORE_PATH_ROOT_DIR=/var/lib/apogee/store
 VOLUME /var/lib/apogee
 EXPOSE 9876 10909 10911 8081 5557
-HEALTHCHECK --interval=5s --timeout=3s CMD ["wget", "-q", "-O", "/dev/null", "http://127.0.0.1:5557/readyz"]
+HEALTHCHECK --interval=5s --timeout=3s CMD ["wget", "-q", "-Y", "off", "-O", "/dev/null", "http://127.0.0.1:5557/readyz"]
 ENTRYPOINT ["apogee"]
 CMD ["serve"]

@@ -20,7 +20,7 @@ func TestEphemeralDaemonPrintsItsAddressesAndCleansUp(t *testing.T) {
 		stdout, err := cmd.StdoutPipe()
 		require.NoError(t, err)
 		require.NoError(t, cmd.Start())
-		var ready struct{ Namesrv, Broker, HTTP, Store string }
+		var ready struct{ Namesrv, Broker, GRPC, HTTP, Store string }
 		require.NoError(t, json.NewDecoder(stdout).Decode(&ready))
 
 		broker := harness.Dial(t, ready.Broker)
@@ -28,6 +28,7 @@ func TestEphemeralDaemonPrintsItsAddressesAndCleansUp(t *testing.T) {
 		broker.Send(topic, "hello")
 		require.Equal(t, []string{"hello"}, harness.Bodies(broker.ReadQueue(topic, 0)))
 		require.Equal(t, ready.Broker, harness.Dial(t, ready.Namesrv).Route(topic).Master("broker-a"))
+		require.NotContains(t, []string{ready.GRPC, ready.HTTP}, "")
 		require.DirExists(t, ready.Store)
 
 		require.NoError(t, cmd.Process.Signal(signal))
