@@ -9,6 +9,7 @@ import (
 
 	"github.com/apogee-mq/apogee/storage"
 	"github.com/apogee-mq/apogee/storage/commitlog"
+	"github.com/apogee-mq/apogee/storage/disk"
 	"github.com/apogee-mq/apogee/storage/disk/faultdisk"
 )
 
@@ -114,4 +115,18 @@ func TestCopyRefusesAnyChangedByteAndGoesOn(t *testing.T) {
 	}
 	b.copyFrom(master, ends[1])
 	require.Equal(t, master.messages("t"), b.mustOpen().messages("t"))
+}
+
+func TestVerifyGoesByHowFarASlaveItselfHasSynced(t *testing.T) {
+	master, ends := masterOf(t, 5)
+	for synced, damaged := range map[int64]bool{ends[1]: false, ends[4]: true} {
+		b := followerOf(master, faultdisk.New(0))
+		b.copyFrom(master, synced)
+		require.NoError(t, b.Sync())
+		b.copyFrom(master, ends[4])
+		b.close()
+		segment := "commitlog/" + disk.PositionName(0)
+		b.put(segment, flipped(b.image()[segment], int(ends[2])-9))
+		require.Equal(t, damaged, len(b.verify().Damage) > 0)
+	}
 }

@@ -9,7 +9,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 
 	"github.com/apogee-mq/apogee/storage/commitlog"
 	"github.com/apogee-mq/apogee/storage/disk"
@@ -64,17 +63,14 @@ type inspection struct {
 
 func inspect(files disk.FS, dir string, progress Progress) (*inspection, error) {
 	i := &inspection{files: disk.Forgiving{FS: files}, dir: dir, progress: progress, marks: map[int64]commitlog.Mark{}}
-	m, err := readManifest(files, dir)
-	if errors.Is(err, fs.ErrNotExist) {
-		err = fmt.Errorf("%s holds no store", dir)
-	}
+	m, err := readFinished(files, dir)
 	if err != nil {
 		return i, err
 	}
 	if i.log, err = commitlog.Open(commitlog.Options{FS: i.files, Dir: i.path(logDir), ID: m.LogID, SegmentSize: 1}); err != nil {
 		return i, err
 	}
-	for _, step := range []func() error{i.readSnapshots, i.readMarker, i.readLog, i.readIndexes} {
+	for _, step := range []func() error{i.readSnapshots, i.readFollowing, i.readMarker, i.readLog, i.readIndexes} {
 		if err := step(); err != nil {
 			return i, err
 		}
@@ -125,6 +121,13 @@ func (i *inspection) readSnapshots() (err error) {
 		i.found(i.path(logDir), 0, fmt.Sprintf("the file that held position %d is missing", base.at.Position))
 	}
 	i.replay = newMendedReplay(base, i.log.Start())
+	return err
+}
+
+// readFollowing learns how far a slave has synced, which its batches' headers do not tell.
+func (i *inspection) readFollowing() error {
+	synced, copied, err := readSynced(i.files, i.dir)
+	i.known.Proven, i.known.Copied = max(i.known.Proven, synced), copied
 	return err
 }
 
@@ -179,15 +182,11 @@ func (i *inspection) hasNoSegment() bool { return len(i.log.SegmentStarts()) == 
 
 // readIndexes finds the files of every index by their names.
 func (i *inspection) readIndexes() error {
-	dirs, err := i.files.List(i.dir)
+	dirs, err := listIndexDirs(i.files, i.dir)
 	if err != nil {
 		return err
 	}
-	for _, dir := range slices.DeleteFunc(dirs, func(name string) bool { return name == "lost+found" }) {
-		names, err := i.files.List(i.path(dir))
-		if err != nil && !errors.Is(err, syscall.ENOTDIR) {
-			return err
-		}
+	for dir, names := range dirs {
 		for _, name := range names {
 			start, end, ok := index.ParseFileName(name)
 			if !ok {

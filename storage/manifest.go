@@ -84,6 +84,17 @@ func readManifest(files disk.FS, dir string) (m manifest, err error) {
 	return m, nil
 }
 
+// readFinished is [readManifest] for a directory that must hold a whole store.
+func readFinished(files disk.FS, dir string) (m manifest, err error) {
+	if err = checkBuilt(files, dir); err == nil {
+		m, err = readManifest(files, dir)
+	}
+	if errors.Is(err, fs.ErrNotExist) {
+		err = fmt.Errorf("%s holds no store", dir)
+	}
+	return m, err
+}
+
 // checkUnused refuses a directory that has no manifest but holds a broker's data.
 func checkUnused(files disk.FS, dir string) error {
 	names, err := files.List(dir)
@@ -95,7 +106,8 @@ func checkUnused(files disk.FS, dir string) error {
 	case has(snapshotDir):
 		return fmt.Errorf("the store %s has lost its %s; restore that file from a backup", dir, manifestFile)
 	case has(logDir) || has(queueDir) || has(keyDir) || has("abort") || has("checkpoint") || has("timerwheel"):
-		return fmt.Errorf("%s looks like a RocketMQ store, whose format Apogee does not use; choose another storePathRootDir", dir)
+		return fmt.Errorf("%s looks like a RocketMQ store, whose format Apogee does not use; choose another storePathRootDir, "+
+			"and bring this store's contents there with `apogee import --from %[1]s`", dir)
 	}
 	return nil
 }

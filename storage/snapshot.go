@@ -46,6 +46,10 @@ func readSnapshot(files disk.FS, dir string, id commitlog.ID, position int64) (s
 	if err != nil {
 		return s, err
 	}
+	return decodeSnapshot(data, path, id, position)
+}
+
+func decodeSnapshot(data []byte, path string, id commitlog.ID, position int64) (s snapshot, err error) {
 	if len(data) < 4 || binary.BigEndian.Uint32(data) != crc32.ChecksumIEEE(data[4:])^id.Seed(position) {
 		return s, fmt.Errorf("snapshot %s: %w", path, errSnapshotChecksum)
 	}

@@ -20,6 +20,9 @@ import (
 	"github.com/apogee-mq/apogee/storage/state"
 )
 
+// DefaultCheckpointBytes keeps both a start and the list of index runs short.
+const DefaultCheckpointBytes = 128 << 20
+
 // Options say where a store is and how it grows.
 type Options struct {
 	FS          disk.FS
@@ -30,6 +33,8 @@ type Options struct {
 	CheckpointBytes int64
 	Logger          zerolog.Logger
 	ReplicaOptions
+
+	building bool // the store is opened by what makes it
 }
 
 // ApplyError means that an intact batch could not be applied. That is a bug, or a store from a later version.
@@ -99,6 +104,11 @@ func Open(o Options) (*Store, error) {
 }
 
 func (s *Store) open() error {
+	if !s.o.building {
+		if err := checkBuilt(s.files, s.o.Dir); err != nil {
+			return err
+		}
+	}
 	if err := finishAdoption(s.files, s.o.Dir); err != nil {
 		return err
 	}

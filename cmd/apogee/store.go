@@ -19,10 +19,11 @@ import (
 )
 
 func storeCommands() []*cobra.Command {
-	store := &cobra.Command{Use: "store", Short: "Check or repair a stopped broker's store", Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+	store := &cobra.Command{Use: "store", Short: "Back up, check or repair a broker's store", Args: cobra.NoArgs,
+		Example: "  apogee store backup ~/.apogee/store /mnt/backups/monday\n  apogee store verify /mnt/backups/monday",
+		RunE:    func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
-	store.AddCommand(&cobra.Command{
+	store.AddCommand(newBackupCommand(), &cobra.Command{
 		Use:     "verify DIR",
 		Short:   "Read every file, and fail if any is damaged; changes nothing",
 		Example: "  apogee store verify ~/.apogee/store",

@@ -10,6 +10,7 @@ import (
 type Known struct {
 	Proven int64   // it was on disk up to here
 	Bounds []int64 // batches start at these positions, in ascending order
+	Copied bool    // from a master, so what its headers call synced may not have been on this disk
 }
 
 // Lost is bytes of the log that are no part of any intact header or entry.
@@ -123,7 +124,7 @@ func (s *salvager) header() *Header {
 
 // vouched is how far the last segment is known to have been on disk. A fault beyond that is a torn tail.
 func (s *salvager) vouched() int64 {
-	if !s.searched {
+	if !s.searched && !s.known.Copied {
 		s.searched = true
 		for b, err := range s.log.Headers(s.End.Position, s.dataEnd) {
 			s.known.Proven, s.err = max(s.known.Proven, b.Synced), errors.Join(s.err, err)
