@@ -73,10 +73,9 @@ type Daemon struct {
 
 // Start returns once the daemon accepts requests and its topics are routable.
 func Start(cfg settings.Config, role Role, log zerolog.Logger, options ...Option) (*Daemon, error) {
-	const checkpointBytes = 128 << 20
 	d := &Daemon{cfg: cfg, role: role, log: log, refusals: refusals.New(log), tree: supervise.NewTree(log), store: storage.Options{
 		FS: disk.OS{}, Dir: cfg.StorePathRootDir, SegmentSize: cfg.MappedFileSizeCommitLog,
-		ReserveSize: cfg.DiskReserve, CheckpointBytes: checkpointBytes, Logger: log,
+		ReserveSize: cfg.DiskReserve, CheckpointBytes: storage.DefaultCheckpointBytes, Logger: log,
 	}}
 	d.close = sync.OnceValue(d.runClosers)
 	for _, option := range options {

@@ -18,6 +18,7 @@ func newRootCommand() *cobra.Command {
 		newServeCommand(),
 		newNamesrvCommand(),
 		newBrokerCommand(),
+		newImportCommand(),
 		newBenchCommand(),
 		newActorsCommand(),
 		newVersionCommand(),

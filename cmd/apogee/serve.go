@@ -2,12 +2,10 @@ package main
 
 import (
 	"fmt"
-	"os"
 
 	"github.com/rs/zerolog"
 	"github.com/spf13/cobra"
 
-	"github.com/apogee-mq/apogee/actors/ephemeral"
 	"github.com/apogee-mq/apogee/actors/settings"
 	"github.com/apogee-mq/apogee/cmd/conf"
 )
@@ -49,33 +47,16 @@ progress and stops; a second one stops at once.`,
 			return nil
 		},
 	}
-	file := cmd.Flags().StringP("configFile", "c", "", "Read settings from a RocketMQ broker.conf or namesrv.conf `file`")
 	printAll := cmd.Flags().BoolP("printConfigItem", "p", false, "Print every setting and exit")
 	printImportant := cmd.Flags().BoolP("printImportantConfig", "m", false, "Print the important settings and exit")
 	var throwAway bool
 	if command == settings.Serve {
 		cmd.Flags().BoolVar(&throwAway, "ephemeral", false, "For tests: use free ports and a store that is deleted on exit, and print the addresses as JSON")
 	}
-	flags := conf.AddFlags(cmd, command)
+	load := settingsFlags(cmd, command)
 
-	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
-		var fromFile settings.Source
-		if cmd.Flags().Changed("configFile") {
-			if fromFile, err = conf.File(*file); err != nil {
-				return fmt.Errorf("reading the file given with -c: %w", err)
-			}
-		}
-		var config settings.Config
-		var warnings []string
-		if environment := conf.Environment(os.Environ(), command); throwAway {
-			config, warnings, err = ephemeral.Config(ephemeral.TempStore(), append(fromFile, environment...), flags.Source())
-		} else {
-			config, warnings, err = settings.Load(command, settings.SystemNetwork(), fromFile, environment, flags.Source())
-		}
-		log := newLogger(cmd.ErrOrStderr())
-		for _, warning := range warnings {
-			log.Warn().Msg(warning)
-		}
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		config, err := load(throwAway)
 		if err != nil {
 			return err
 		}
@@ -86,11 +67,12 @@ progress and stops; a second one stops at once.`,
 		if err != nil {
 			return err
 		}
+		log := newLogger(cmd.ErrOrStderr()).Level(level)
 		limitHeadroom()
 		if throwAway {
-			return runEphemeral(config, cmd.OutOrStdout(), log.Level(level))
+			return runEphemeral(config, cmd.OutOrStdout(), log)
 		}
-		return runDaemon(config, command, log.Level(level))
+		return runDaemon(config, command, log)
 	}
 	return cmd
 }

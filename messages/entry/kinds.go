@@ -20,6 +20,7 @@ const (
 	PutGroup    Kind = 11
 	DeleteGroup Kind = 12
 	Offsets     Kind = 13
+	SkipQueue   Kind = 14 // an imported queue starts, or goes on, at a later offset
 )
 
 // KindLimit is above every kind.

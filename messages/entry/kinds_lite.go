@@ -23,6 +23,18 @@ func LiteTrailer(name []byte) []byte {
 	return append(make([]byte, atLiteName, atLiteName+len(name)), name...)
 }
 
+// PlacedLiteTrailer is a [LiteTrailer] for a message that has its place already.
+func PlacedLiteTrailer(name []byte, queueID int32, offset int64) []byte {
+	t := LiteTrailer(name)
+	placeLite(t, queueID, offset)
+	return t
+}
+
+func placeLite(trailer []byte, queueID int32, offset int64) {
+	binary.BigEndian.PutUint32(trailer[atLiteQueue:], uint32(queueID))
+	binary.BigEndian.PutUint64(trailer[atLiteOffset:], uint64(offset))
+}
+
 // IsLite tells whether a [Message] is also in a lite topic.
 func (e Entry) IsLite() bool {
 	end := HeaderSize + int(binary.BigEndian.Uint32(e[HeaderSize:]))
@@ -37,8 +49,6 @@ func (e Entry) Lite() (name []byte, queueID int32, offset int64) {
 
 // StampLite fills a lite trailer in, before the entry is sealed.
 func (e Entry) StampLite(queueID int32, offset int64) {
-	t := e.Trailer()
-	binary.BigEndian.PutUint32(t[atLiteQueue:], uint32(queueID))
-	binary.BigEndian.PutUint64(t[atLiteOffset:], uint64(offset))
+	placeLite(e.Trailer(), queueID, offset)
 	binary.BigEndian.PutUint32(e, crc32.ChecksumIEEE(e[e.lateEnd():]))
 }

@@ -1,6 +1,7 @@
 package remoting
 
 import (
+	"bytes"
 	"encoding/json"
 	"regexp"
 )
@@ -66,7 +67,7 @@ type KVTable struct {
 }
 
 // stringOrBareKey matches whole strings too, so that nothing inside one is taken for a key.
-var stringOrBareKey = regexp.MustCompile(`"(?:[^"\\]|\\.)*"|[{,]-?\d+:`)
+var stringOrBareKey = regexp.MustCompile(`"(?:[^"\\]|\\.)*"|[{,]\s*-?\d+:`)
 
 // QuoteIntegerKeys turns Java's {0:"x"} into JSON.
 func QuoteIntegerKeys(body []byte) []byte {
@@ -77,7 +78,7 @@ func QuoteIntegerKeys(body []byte) []byte {
 		if match[0] == '"' {
 			return match
 		}
-		return append(append([]byte{match[0], '"'}, match[1:len(match)-1]...), '"', ':')
+		return append(append([]byte{match[0], '"'}, bytes.TrimSpace(match[1:len(match)-1])...), '"', ':')
 	})
 }
 

@@ -191,7 +191,7 @@ func (t *Topics) noteChange(row *topicRow) *TopicChange {
 }
 
 func (t *Topics) kinds() []entry.Kind {
-	return []entry.Kind{entry.Message, entry.Timer, entry.Half, entry.PutTopic, entry.DeleteTopic}
+	return []entry.Kind{entry.Message, entry.Timer, entry.Half, entry.PutTopic, entry.DeleteTopic, entry.SkipQueue}
 }
 
 func (t *Topics) apply(e entry.Stored) error {
@@ -202,6 +202,8 @@ func (t *Topics) apply(e entry.Stored) error {
 	case entry.Half:
 		t.parked.Halves++
 		return nil
+	case entry.SkipQueue:
+		return t.skipQueue(e)
 	case entry.PutTopic:
 		r := varint.NewReader(e.Payload())
 		replace, config := r.Int() != 0, restoreTopicConfig(r)
