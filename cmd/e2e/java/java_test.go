@@ -35,6 +35,7 @@ func TestSuites(t *testing.T) {
 		{"client4", []string{"shared", "client4"}},
 		{"client5", []string{"shared", "client5"}},
 		{"spring", []string{"spring"}},
+		{"import", []string{"import"}},
 	} {
 		if *class == "" || holdsClass(suite.sources) {
 			found = true
