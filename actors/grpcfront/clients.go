@@ -124,6 +124,12 @@ func (s *Service) tendClients() {
 	}
 }
 
+func (cl *session) listens() bool {
+	cl.mu.Lock()
+	defer cl.mu.Unlock()
+	return cl.streams > 0
+}
+
 func (cl *session) expired(now time.Time) bool {
 	cl.mu.Lock()
 	defer cl.mu.Unlock()
@@ -233,6 +239,8 @@ func (s *Service) join(cl *session, settings *mqv2.Settings) error {
 	topics, data := cl.topicsOf(settings), remoting.HeartbeatData{ClientID: cl.key.id}
 	if settings.GetSubscription() != nil {
 		data.Consumers = []remoting.ConsumerData{consumerOf(settings)}
+	} else if !cl.listens() {
+		return nil // a transaction's checks would be wasted on it
 	} else {
 		for _, topic := range topics {
 			data.Producers = append(data.Producers, remoting.ProducerData{Group: topic})

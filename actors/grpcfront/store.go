@@ -88,9 +88,6 @@ func (s *Service) pack(c *call, p *parcel, topic *state.Topic, m *mqv2.Message) 
 		d.BornTime = time.Now().UnixMilli()
 	}
 	d.Group, d.MaxReconsumeTimes = p.topic, -1 // gRPC producers have no group, and are checked by topic
-	if kind == mqv2.MessageType_TRANSACTION && c.relayed {
-		s.notePublisher(c, topic.Name)
-	}
 	if err := s.Broker.Prepare(d); err != nil {
 		return err
 	}
