@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
+	"slices"
 
 	"github.com/apogee-mq/apogee/actors/grpcfront"
 	"github.com/apogee-mq/apogee/actors/settings"
@@ -30,7 +31,7 @@ func (p *parts) addGRPC() {
 			return server.Connect()
 		}
 		return dialer.Socket(ctx, addr)
-	}}.NewCluster(p.nameServers())
+	}}.NewCluster(p.routeSources())
 	p.onClose(always(nodes.Close))
 	cfg := grpcfront.Config{
 		Broker: p.broker, Guard: p.security.guard, Pops: p.pops, Timers: p.timers, Retries: p.retries, Transactions: p.transactions,
@@ -42,6 +43,14 @@ func (p *parts) addGRPC() {
 	p.grpc = grpcfront.Start(cfg)
 	p.onClose(always(p.grpc.Stop))
 	p.grpc.ServeRelayed(p.front)
+}
+
+// routeSources puts first the name server that is surest to know every broker. Under a controller each node's own does.
+func (d *Daemon) routeSources() []string {
+	if own := d.ownNameServerAddr(); d.control != nil && own != "" {
+		return append([]string{own}, d.nameServers()...)
+	}
+	return slices.Concat(d.cfg.NamesrvAddr, d.nameServers())
 }
 
 func (p *parts) serveGRPC(server *netio.Server) {

@@ -128,9 +128,7 @@ func (s *Service) freshRoute(topic string) (*route, error) {
 // lookUp takes this node's own share from its store, which is ahead of the name servers.
 func (s *Service) lookUp(topic string) *route {
 	found := &route{own: s.ownTopic(topic)}
-	ctx, cancel := context.WithTimeout(s.running, lookUpTimeout)
-	defer cancel()
-	told, err := s.Nodes.Route(ctx, topic)
+	told, err := s.askNameServers(topic)
 	for _, q := range told.Queues {
 		found.masters = append(found.masters, &master{q.BrokerName, replicas(told, q.BrokerName), q.ReadQueues, q.WriteQueues, q.Perm})
 	}
@@ -149,6 +147,25 @@ func (s *Service) lookUp(topic string) *route {
 	found.at = time.Now()
 	s.routes.put(topic, found)
 	return found
+}
+
+// askNameServers goes on after its caller has given up, so that one that hangs is passed over the next time.
+func (s *Service) askNameServers(topic string) (remoting.TopicRoute, error) {
+	var told remoting.TopicRoute
+	done := make(chan error, 1)
+	go func() {
+		ctx, cancel := context.WithTimeout(s.running, relayTimeout)
+		defer cancel()
+		var err error
+		told, err = s.Nodes.Route(ctx, topic)
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		return told, err
+	case <-time.After(lookUpTimeout):
+		return remoting.TopicRoute{}, context.DeadlineExceeded
+	}
 }
 
 func (s *Service) ownShare(topic *state.Topic, listed *master) *master {
