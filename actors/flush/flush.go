@@ -24,8 +24,8 @@ type Actor struct {
 func (a *Actor) Receive(ctx actor.Context) {
 	switch m := ctx.Message().(type) {
 	case *pipeline.Flight:
-		if m.Generation == a.Generation && m.Batch.End().Position > a.Generation.Synced() {
-			a.sync()
+		if m.Generation.Err() == nil && m.Batch.End().Position > m.Generation.Synced() {
+			sync(m.Generation)
 		}
 		if err := m.Generation.Err(); err != nil {
 			m.Fail(err)
@@ -35,7 +35,7 @@ func (a *Actor) Receive(ctx actor.Context) {
 		a.Stages.Dispatch.Send(m)
 	case pipeline.SyncNow:
 		if a.Generation.Err() == nil && a.Generation.Unsynced() {
-			a.sync()
+			sync(a.Generation)
 		}
 		a.Stages.Writer.Send(pipeline.Synced{})
 		a.Stages.HASync.Send(pipeline.Synced{})
@@ -46,15 +46,15 @@ func (a *Actor) Receive(ctx actor.Context) {
 	case pipeline.Unsynced:
 		a.Stages.Flush.WakeBy(time.Now().Add(a.Interval))
 	case supervise.Wake:
-		a.sync()
+		sync(a.Generation)
 		if a.Generation.Err() == nil && a.Generation.Unsynced() {
 			a.Stages.Flush.WakeBy(time.Now().Add(a.Interval))
 		}
 	}
 }
 
-func (a *Actor) sync() {
-	if err := a.Generation.Sync(); err != nil {
-		a.Generation.Abort(err)
+func sync(g *pipeline.Generation) {
+	if err := g.Sync(); err != nil {
+		g.Abort(err)
 	}
 }

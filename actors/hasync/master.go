@@ -49,8 +49,11 @@ func (r *Replica) lead(g *pipeline.Generation, a replication.Assignment) (*maste
 		m.inSync = replication.NewInSync(&m.followers, a, m.start+commitlog.HeaderSize+int64(len(state.AppendEpoch(nil, a.Epoch))))
 	}
 	stages := r.journal.Stages()
-	stages.HASync.Send(m)
-	if err := supervise.Do(stages.Writer, func(w *writer.Actor) error { return w.BeginEpoch(g, a.Epoch, m.begun) }); err != nil {
+	err := supervise.Do(stages.Writer, func(w *writer.Actor) error {
+		stages.HASync.Send(m) // from the writer, which is the last to join a generation
+		return w.BeginEpoch(g, a.Epoch, m.begun)
+	})
+	if err != nil {
 		m.end()
 		return nil, err
 	}

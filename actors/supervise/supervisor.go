@@ -1,6 +1,7 @@
 package supervise
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -87,9 +88,7 @@ func (s *Supervisor) repairAndRestart(guardian actor.Supervisor, pause time.Dura
 		err := s.repair()
 		// Even without a repair the children must run, to refuse requests with the cause.
 		if err == nil || childWaits {
-			for _, child := range s.allChildren() {
-				guardian.RestartChildren(child.pid)
-			}
+			s.restartInOrder(guardian)
 		}
 		if err != nil {
 			s.tree.log.Error().Err(err).Str("actor", s.name).Msg("recovery failed")
@@ -107,6 +106,18 @@ func (s *Supervisor) repairAndRestart(guardian actor.Supervisor, pause time.Dura
 		if done {
 			return
 		}
+	}
+}
+
+// restartInOrder goes by the order of spawning, so that a child hears from the new incarnation of a later one only in
+// its own new one. A mailbox may take one more message before it notices its restart, so each is given a filler.
+func (s *Supervisor) restartInOrder(guardian actor.Supervisor) {
+	type filler struct{}
+	children := s.allChildren()
+	slices.SortFunc(children, func(a, b *Ref) int { return cmp.Compare(a.serial, b.serial) })
+	for _, child := range children {
+		guardian.RestartChildren(child.pid)
+		child.Send(filler{})
 	}
 }
 

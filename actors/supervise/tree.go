@@ -46,7 +46,7 @@ func (t *Tree) OneForOne(name string) *Supervisor {
 }
 
 // AllForOne adds a supervisor whose children share something that a failure may have spoilt. It calls
-// repair, again and again until that succeeds, and restarts them all.
+// repair, again and again until that succeeds, and restarts them all. Spawn those that receive before those that send.
 func (t *Tree) AllForOne(name string, repair func() error) *Supervisor {
 	return t.add(&Supervisor{name: name, parent: t.name, repair: repair})
 }
