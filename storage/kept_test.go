@@ -1,6 +1,7 @@
 package storage_test
 
 import (
+	"bytes"
 	"fmt"
 	"math"
 	"math/rand/v2"
@@ -112,4 +113,21 @@ func removeAll(t *testing.T, files disk.FS, dir string) {
 	for _, name := range names {
 		require.NoError(t, files.Remove(dir+"/"+name))
 	}
+}
+
+func TestRepairNamesTheKeptMessageThatItRemoves(t *testing.T) {
+	b := newBench(t, faultdisk.New(1), "/store").mustOpen()
+	b.commit(putTopic(nil, "kept"))
+	b.send("kept", "first", "damaged", "last")
+	below := b.endSegment()
+	b.commit(b.copies(below))
+	b.expire(below)
+	b.stop()
+	path := "/store/commitlog/" + disk.PositionName(below)
+	data, err := disk.ReadFile(b.o.FS, path)
+	require.NoError(t, err)
+	require.NoError(t, disk.WriteFile(b.o.FS, path, bytes.Replace(data, []byte("damaged"), []byte("garbled"), 1)))
+
+	require.Equal(t, []storage.Gone{{Topic: "kept", First: 1, Last: 1}}, b.repair().Gone)
+	require.Equal(t, []string{"0:first", "2:last"}, b.mustOpen().messages("kept"))
 }

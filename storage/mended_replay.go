@@ -49,6 +49,7 @@ type mendedReplay struct {
 	from     int64          // the snapshot's position
 	sealed   commitlog.Mark // where the last span ends
 	traces   map[queueKey]*trace
+	kept     keptTrace
 	losses   []int64 // positions, ascending
 	messages int64
 	inDoubt  bool
@@ -93,6 +94,8 @@ func (r *mendedReplay) add(b *commitlog.Salvaged, voidsAreNews bool) error {
 		switch {
 		case e.Kind() == entry.Message:
 			r.trace(e)
+		case e.Kind() == entry.Kept:
+			r.kept.add(e)
 		case e.Kind() == entry.Void && (isNew || voidsAreNews):
 			r.noteLoss(e.Position)
 		}
@@ -165,6 +168,15 @@ func (r *mendedReplay) settleQueue(topic *state.Topic, queueID int32) (gone []Go
 	add := func(from, to int64, unsure bool) {
 		if to > from {
 			gone = append(gone, Gone{topic.Name, queueID, from, to - 1, unsure})
+		}
+	}
+	for next := int64(0); ; {
+		x, ok := r.state.Retention.ExtentFrom(topic.ID, queueID, next, r.logStart)
+		if !ok {
+			break
+		}
+		if next = x.Next; r.lostAfter(0) {
+			r.kept.missing(x, func(from, to int64) { add(from, to, false) })
 		}
 	}
 	q, t := r.state.Topics.Queue(topic.ID, queueID), r.traces[queueKey{topic.ID, queueID}]

@@ -119,3 +119,29 @@ func TestKeyIsStoredAgainAfterItsWindow(t *testing.T) {
 		broker.Ask(harness.TopicRequest(bad[0], 1, fields{"attributes": bad[1]})).Expect(remoting.InvalidParameter)
 	}
 }
+
+func TestRetriesAreStoredOnceWhateverCrashesUnderThem(t *testing.T) {
+	t.Parallel()
+	d := harness.StartWith(t, nil)
+	broker := harness.Dial(t, d.Broker)
+	topic := topicWith(t, broker, 1, "+dedup.window=1h")
+	keys := []string{"first"}
+	broker.Do(keyedRequest(topic, "first"))
+	for _, victim := range []string{"topic/" + topic, "commitlog", "dispatch", "the process"} {
+		wire, from := harness.DialWire(t, d.Broker), len(keys)
+		for i := range 100 {
+			keys = append(keys, fmt.Sprint(victim, i))
+			if wire.Post(keyedRequest(topic, keys[from+i])); i == 50 && victim != "the process" {
+				wire.Post(harness.Request(remoting.CrashActor, fields{"name": victim}))
+			}
+		}
+		if victim == "the process" {
+			d.Restart()
+			broker = harness.Dial(t, d.Broker)
+		}
+		for _, key := range keys[from:] {
+			harness.Await(t, "a retry to succeed", func() bool { return broker.Ask(keyedRequest(topic, key)).Code == remoting.Success })
+		}
+	}
+	require.ElementsMatch(t, keys, harness.Bodies(broker.ReadQueue(topic, 0)))
+}

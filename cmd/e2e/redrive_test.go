@@ -65,6 +65,7 @@ func TestRedriveReachesAPushConsumerThroughItsRetryTopic(t *testing.T) {
 
 	require.Zero(t, dlq(t, d, "redrive", group).Redrive.Sent)
 	require.Empty(t, dlq(t, d, "list", group).Messages)
+	require.Contains(t, shell{t, d.Namesrv}.words("group", "describe", group), "Dead letters 0")
 	require.Contains(t, harness.Run(t, "dlq", "redrive", "nobody", "-n", d.Namesrv).Stderr, "nobody")
 	require.Contains(t, harness.Run(t, "dlq", "redrive", group, "--rate", "0", "-n", d.Namesrv).Stderr, "the rate is 1 to")
 }

@@ -127,3 +127,21 @@ func TestPurgedMessagesAreGoneForEveryReader(t *testing.T) {
 	require.Equal(t, []string{"new"}, harness.Bodies(p.Do(harness.KeyRequest(p.topic, "order")).Records()))
 	p.Ask(harness.Request(remoting.ViewMessageByID, fields{"offset": old.Position()})).Expect(remoting.SystemError)
 }
+
+func TestSizeCapSparesASmallTopicKeptLongButNotALargeOne(t *testing.T) {
+	t.Parallel()
+	d := harness.StartWith(t, harness.Settings{"mappedFileSizeCommitLog": smallSegment, "maxStoreSize": "256KiB"})
+	broker := harness.Dial(t, d.Broker)
+	long := topicWith(t, broker, 1, "+reserve.time=365d")
+	broker.Send(long, "audit")
+	flood := func(topic string) {
+		for range 8 {
+			broker.Send(topic, strings.Repeat("x", 50<<10))
+		}
+		harness.Await(t, "the cap", func() bool { return firstOffset(broker, topic) > 1 })
+	}
+	flood(broker.NewTopic(1))
+	require.Equal(t, []string{"audit"}, harness.Bodies(broker.ReadQueue(long, 0)))
+	flood(long)
+	harness.Await(t, "the warning", func() bool { return strings.Contains(d.Logs(), "before their topics' reserve.time") })
+}

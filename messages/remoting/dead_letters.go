@@ -1,6 +1,6 @@
 package remoting
 
-// Apogee's requests about dead letters and abandoned transactions. Each is answered with a list of [DeadLetters].
+// Requests of Apogee's own about dead letters and abandoned transactions. Each is answered with a list of [DeadLetters].
 const (
 	ListDeadLetters    = 9140 // optional fields group, and max for that many of its messages
 	RedriveDeadLetters = 9141 // field group; optional rate, max and stop

@@ -37,6 +37,19 @@ func (c *Client) DeadLetters(ctx context.Context, of SetAside, count int) ([]Dea
 	return c.askSetAside(ctx, brokers, of.request(remoting.ListDeadLetters, remoting.ListAbandoned, "max", count))
 }
 
+// waitingDeadLetters leaves out those that were redriven. RocketMQ knows no redrive, so there all of them wait.
+func (c *Client) waitingDeadLetters(ctx context.Context, address, group string) (waiting int64, err error) {
+	rows, err := Ask[[]remoting.DeadLetters](ctx, c, address, Request(remoting.ListDeadLetters, "group", group))
+	if remoting.StatusOf(err) == remoting.RequestCodeNotSupported {
+		low, high, err := c.reach(ctx, address, remoting.DLQPrefix+group, 0)
+		return high - low, err
+	}
+	for _, row := range rows {
+		waiting += row.Waiting
+	}
+	return waiting, unless(err, remoting.SubscriptionGroupNotExist)
+}
+
 // Redrive has each broker start to send back what waits there now, at a rate in messages a second, and at most
 // count unless that is 0. The brokers go on by themselves, and [Client.DeadLetters] shows how far they are.
 func (c *Client) Redrive(ctx context.Context, of SetAside, rate, count int64) ([]DeadLetters, error) {

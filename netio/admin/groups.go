@@ -222,8 +222,8 @@ func (c *Client) addBacklog(ctx context.Context, broker Broker, group string, a 
 			a.LagMillis = max(a.LagMillis, span.DelayMillis)
 		}
 	}
-	low, high, err := c.reach(ctx, broker.Addr, remoting.DLQPrefix+group, 0)
-	a.DeadLetters += high - low
+	waiting, err := c.waitingDeadLetters(ctx, broker.Addr, group)
+	a.DeadLetters += waiting
 	return queues, unless(err, remoting.NoPermission)
 }
 

@@ -1,7 +1,6 @@
 package state
 
 import (
-	"maps"
 	"slices"
 	"sort"
 	"sync/atomic"
@@ -80,21 +79,10 @@ func (t *Retention) ExtentFrom(topicID uint32, queueID int32, offset, logStart i
 	return Extent{}, false
 }
 
-// Topics lists those that have extents, in no order.
-func (t *Retention) Topics() []uint32 {
-	t.state.mu.RLock()
-	defer t.state.mu.RUnlock()
-	return slices.DeleteFunc(slices.Collect(maps.Keys(t.byTopic)), func(id uint32) bool { return !t.keeps(id) })
-}
-
 // Keeps tells whether a topic has extents.
 func (t *Retention) Keeps(topicID uint32) bool {
 	t.state.mu.RLock()
 	defer t.state.mu.RUnlock()
-	return t.keeps(topicID)
-}
-
-func (t *Retention) keeps(topicID uint32) bool {
 	for _, q := range t.byTopic[topicID] {
 		if len(q.extents) > 0 {
 			return true
