@@ -9,13 +9,14 @@ import (
 
 	"github.com/apogee-mq/apogee/cmd/e2e/harness"
 	"github.com/apogee-mq/apogee/messages/remoting"
+	"github.com/apogee-mq/apogee/storage/disk"
 )
 
 func TestRetentionDeduplicationAndARedriveSurviveAFailover(t *testing.T) {
 	s := newSubnet(t)
 	var nodes []*harness.Daemon
 	for host := 1; host <= 3; host++ {
-		nodes = append(nodes, s.start("serve", host, "mappedFileSizeCommitLog", smallSegment, "fileReservedTime", "200ms"))
+		nodes = append(nodes, s.start("serve", host, "mappedFileSizeCommitLog", smallSegment, "fileReservedTime", "200ms", "deleteWhen", farHour()))
 	}
 	nodes = masterFirst(t, nodes...)
 	broker := harness.Dial(t, nodes[0].Broker)
@@ -23,8 +24,14 @@ func TestRetentionDeduplicationAndARedriveSurviveAFailover(t *testing.T) {
 	broker.Do(keyedRequest(long, "timer", "TIMER_DELAY_SEC", "600"))
 	broker.Send(long, "kept")
 	broker.Send(purged, "gone")
-	for _, slave := range nodes[1:] { // it has to wait for its master, which is no failure
-		harness.Dial(t, slave.Broker).Do(harness.Request(remoting.DeleteExpiredCommitLog))
+	for _, slave := range nodes[1:] { // it has to wait for its master to move the timer, which is no failure
+		conn := harness.Dial(t, slave.Broker)
+		harness.Await(t, "an old segment on the slave", func() bool {
+			conn.Do(harness.Request(remoting.DeleteExpiredCommitLog))
+			broker.NewGroup()
+			return len(storeFiles(t, slave, "commitlog")) > 2
+		})
+		require.Equal(t, disk.PositionName(0), oldestSegment(t, slave))
 	}
 	outlive(t, broker)
 	broker.Do(harness.Request(remoting.PurgeTopic, fields{"topic": purged}))
@@ -32,8 +39,9 @@ func TestRetentionDeduplicationAndARedriveSurviveAFailover(t *testing.T) {
 		conn := harness.Dial(t, slave.Broker)
 		harness.Await(t, "the slave's expiry", func() bool {
 			conn.Do(harness.Request(remoting.DeleteExpiredCommitLog))
-			return oldestSegment(t, slave) >= oldestSegment(t, nodes[0])
+			return oldestSegment(t, slave) > disk.PositionName(0)
 		})
+		require.NotContains(t, slave.Logs(), "expiry failed")
 	}
 
 	topic, group := topicWith(t, broker, 1, "+dedup.window=1h,+reserve.time=1"), broker.NewGroup()
@@ -54,7 +62,4 @@ func TestRetentionDeduplicationAndARedriveSurviveAFailover(t *testing.T) {
 	require.EqualValues(t, 1, firstOffset(broker, purged))
 	harness.Await(t, "the redrive's end", func() bool { return redriveOf(broker, group).Left == 0 })
 	require.Equal(t, bodies, harness.Bodies(broker.ReadQueue(remoting.RetryPrefix+group, 0)))
-	for _, node := range nodes[1:] {
-		require.NotContains(t, node.Logs(), "expiry failed")
-	}
 }

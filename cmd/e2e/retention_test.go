@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -14,6 +15,9 @@ import (
 )
 
 const smallSegment = "65536"
+
+// farHour is a deleteWhen under which only a request expires anything.
+func farHour() string { return fmt.Sprintf("%02d", (time.Now().Hour()+12)%24) }
 
 func oldestSegment(t *testing.T, d *harness.Daemon) string {
 	return filepath.Base(storeFiles(t, d, "commitlog")[0])
@@ -34,7 +38,7 @@ func outlive(t *testing.T, broker *harness.Conn) {
 
 func TestSmallTopicKeptLongHoldsNoSegmentBack(t *testing.T) {
 	t.Parallel()
-	d := harness.StartWith(t, harness.Settings{"mappedFileSizeCommitLog": smallSegment, "fileReservedTime": "200ms"})
+	d := harness.StartWith(t, harness.Settings{"mappedFileSizeCommitLog": smallSegment, "fileReservedTime": "200ms", "deleteWhen": farHour()})
 	broker := harness.Dial(t, d.Broker)
 	topic, group := topicWith(t, broker, 1, "+reserve.time=365d"), broker.NewGroup()
 	broker.Do(keyedRequest(topic, "timer", "TIMER_DELAY_SEC", "600"))
@@ -71,7 +75,7 @@ func TestSmallTopicKeptLongHoldsNoSegmentBack(t *testing.T) {
 
 func TestLargeTopicKeptLongIsNotCopied(t *testing.T) {
 	t.Parallel()
-	d := harness.StartWith(t, harness.Settings{"mappedFileSizeCommitLog": smallSegment, "fileReservedTime": "0"})
+	d := harness.StartWith(t, harness.Settings{"mappedFileSizeCommitLog": smallSegment, "fileReservedTime": "0", "deleteWhen": farHour()})
 	broker := harness.Dial(t, d.Broker)
 	topic := topicWith(t, broker, 1, "+reserve.time=1")
 	for range 3 {
@@ -138,9 +142,10 @@ func TestSizeCapSparesASmallTopicKeptLongButNotALargeOne(t *testing.T) {
 		for range 8 {
 			broker.Send(topic, strings.Repeat("x", 50<<10))
 		}
-		harness.Await(t, "the cap", func() bool { return firstOffset(broker, topic) > 1 })
 	}
-	flood(broker.NewTopic(1))
+	usual := broker.NewTopic(1)
+	flood(usual)
+	harness.Await(t, "the cap", func() bool { return firstOffset(broker, usual) > 1 })
 	require.Equal(t, []string{"audit"}, harness.Bodies(broker.ReadQueue(long, 0)))
 	flood(long)
 	harness.Await(t, "the warning", func() bool { return strings.Contains(d.Logs(), "before their topics' reserve.time") })

@@ -139,7 +139,7 @@ func TestQueueThatExpiryEmptiedKeepsItsNextOffset(t *testing.T) {
 
 func TestExpiryWaitsForItsHourOrARequest(t *testing.T) {
 	t.Parallel()
-	d := harness.StartWith(t, harness.Settings{"fileReservedTime": "1ms", "deleteWhen": fmt.Sprintf("%02d", (time.Now().Hour()+12)%24)})
+	d := harness.StartWith(t, harness.Settings{"fileReservedTime": "1ms", "deleteWhen": farHour()})
 	conn := harness.Dial(t, d.Broker)
 	topic := conn.NewTopic(1)
 	conn.Send(topic, "old")
