@@ -45,7 +45,7 @@ func (t *TimedTopics) list(store *pipeline.Generation) []*state.Topic {
 
 // trimTopics drops what has outlasted its topic's time. It looks at a topic a hundred times in that, and each minute at least.
 func (a *Actor) trimTopics(store *pipeline.Generation, requested bool) (err error) {
-	if store.Follower || store.Refusal() != nil {
+	if store.Follower {
 		return nil
 	}
 	var entries []byte
