@@ -34,13 +34,14 @@ func (p *parts) addGRPC() {
 	}}.NewCluster(p.routeSources())
 	p.onClose(always(nodes.Close))
 	cfg := grpcfront.Config{
-		Broker: p.broker, Guard: p.security.guard, Pops: p.pops, Timers: p.timers, Retries: p.retries, Transactions: p.transactions,
+		Broker: p.broker, Guard: p.security.guard, Pops: p.pops, Lites: p.lites, Timers: p.timers, Retries: p.retries, Transactions: p.transactions,
 		Nodes: nodes, IsMaster: func() bool { return !p.broker.Journal.Store().Follower }, Refused: p.refusals.Record,
 	}
 	if p.control != nil {
 		cfg.IsMaster, cfg.Relay = p.control.isMaster, ownRelay
 	}
 	p.grpc = grpcfront.Start(cfg)
+	p.lites.HomeOf = p.grpc.HomeOf
 	p.onClose(always(p.grpc.Stop))
 	p.grpc.ServeRelayed(p.front)
 }

@@ -5,8 +5,8 @@ import (
 	"github.com/apogee-mq/apogee/actors/pop"
 )
 
-func (p *parts) addLiteTopics(pops *pop.Service, route lite.Router) {
-	p.lites = lite.Start(p.broker, pops, route)
+func (p *parts) addLiteTopics(pops *pop.Service) {
+	p.lites = lite.Start(p.broker, pops)
 	p.onClose(always(p.lites.Stop))
 	p.lites.Serve(p.front)
 }

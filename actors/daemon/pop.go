@@ -18,5 +18,5 @@ func (p *parts) addPop() {
 	nameServers := client.NewCluster(p.nameServers())
 	p.onClose(always(nameServers.Close))
 	(&assignment.Service{Broker: p.broker, Route: nameServers.Route}).Serve(p.front)
-	p.addLiteTopics(pops, nameServers.Route)
+	p.addLiteTopics(pops)
 }

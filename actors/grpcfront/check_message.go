@@ -39,8 +39,11 @@ func checkMessage(m *mqv2.Message, cfg *settings.Config) error {
 		return refuse(mqv2.Code_BAD_REQUEST, "the born host and the trace context cannot hold a control character")
 	case system.GetOrphanedTransactionRecoveryDuration().AsDuration() > MaxFirstCheckDelay:
 		return refuse(mqv2.Code_BAD_REQUEST, "a transaction's first check is at most %s away", MaxFirstCheckDelay)
-	case system.LiteTopic != nil:
-		return refuse(mqv2.Code_NOT_IMPLEMENTED, "lite topics are not supported")
+	}
+	if system.LiteTopic != nil {
+		if err := checkLiteName(*system.LiteTopic); err != nil {
+			return err
+		}
 	}
 	if system.DeliveryTimestamp != nil {
 		longest, key := cfg.TimerMaxDelay, "timerMaxDelaySec"

@@ -181,6 +181,7 @@ func (s *Service) terminate(c *call, r *mqv2.NotifyClientTerminationRequest) (*m
 	if err := checkTermination(c, r); err != nil {
 		return nil, err
 	}
+	s.leaveLiteTopics(c)
 	return s.leaveHere(c, r)
 }
 

@@ -14,6 +14,7 @@ import (
 	"github.com/apogee-mq/apogee/messages/mqv2"
 	"github.com/apogee-mq/apogee/messages/record"
 	"github.com/apogee-mq/apogee/messages/remoting"
+	"github.com/apogee-mq/apogee/storage/state"
 )
 
 // MaxExpansion is how many times maxMessageSize a compressed body may take once it is expanded.
@@ -38,6 +39,9 @@ func (s *Service) messageOf(stored record.Record, topic *mqv2.Resource) *mqv2.Me
 	// A CRC32 would be cheaper, but the SDKs differ on its leading zeros.
 	system.BodyDigest = &mqv2.Digest{Type: mqv2.DigestType_MD5, Checksum: upperHex(md5.Sum(message.Body))}
 	readProperties(message, m.Properties, stored.StoreTime())
+	if state.IsLiteQueue(m.QueueID) {
+		system.QueueId = 0
+	}
 	if system.MessageId == "" {
 		system.MessageId = string(record.AppendID(nil, m.StoreHost, stored.Position()))
 	}

@@ -32,8 +32,11 @@ func (cl *session) tell(next command) bool {
 	}
 }
 
-// Notify passes on transaction checks. Other notices are about queues, which these clients do not own.
+// Notify passes on transaction checks and lost lite topics. Other notices are about queues, which these clients do not own.
 func (cl *session) Notify(notice remoting.Command) {
+	if notice.Code == remoting.NotifyUnsubscribeLite {
+		cl.tell(unsubscribeCommand(notice))
+	}
 	if notice.Code != remoting.CheckTransactionState {
 		return
 	}

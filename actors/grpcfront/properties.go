@@ -1,11 +1,13 @@
 package grpcfront
 
+import "github.com/apogee-mq/apogee/messages/remoting"
+
 // Properties that stand for fields of a gRPC message.
 const (
 	propertyMessageGroup = "__SHARDINGKEY"
 	propertyBornHost     = "__BORNHOST"
 	propertyTraceContext = "TRACE_CONTEXT"
-	propertyLiteTopic    = "__LITE_TOPIC"
+	propertyLiteTopic    = remoting.PropertyLiteTopic
 	propertyRetryTopic   = "RETRY_TOPIC"
 )
 

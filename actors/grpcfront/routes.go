@@ -197,7 +197,7 @@ func (s *Service) queryAssignment(c *call, r *mqv2.QueryAssignmentRequest) (*mqv
 	response := &mqv2.QueryAssignmentResponse{Status: ok}
 	for _, m := range found.masters {
 		first, count := int32(-1), min(m.readQueues(), 1)
-		if settings.GetSubscription().GetFifo() {
+		if settings.GetSubscription().GetFifo() && !isLiteAnswer(settings) {
 			first, count = 0, min(m.readQueues(), MaxAssignments)
 		}
 		for i := range count {

@@ -1,6 +1,7 @@
 package grpcfront
 
 import (
+	"cmp"
 	"unicode/utf16"
 
 	"github.com/apogee-mq/apogee/messages"
@@ -54,7 +55,7 @@ func (s *Service) send(c *call, r *mqv2.SendMessageRequest) (*mqv2.SendMessageRe
 	for i, m := range r.Messages {
 		system := m.SystemProperties
 		targets[i], system.QueueId = anyMaster, messages.AnyQueue
-		if group := system.GetMessageGroup(); group != "" {
+		if group := cmp.Or(system.GetMessageGroup(), system.GetLiteTopic()); group != "" {
 			if found.blind != nil {
 				return nil, found.blind // a guess could break the group's order
 			}

@@ -15,6 +15,7 @@ import (
 
 	"github.com/apogee-mq/apogee/actors/access"
 	"github.com/apogee-mq/apogee/actors/broker"
+	"github.com/apogee-mq/apogee/actors/lite"
 	"github.com/apogee-mq/apogee/actors/pop"
 	"github.com/apogee-mq/apogee/actors/retry"
 	"github.com/apogee-mq/apogee/actors/timer"
@@ -28,6 +29,7 @@ type Config struct {
 	Broker       *broker.Broker
 	Guard        *access.Guard
 	Pops         *pop.Service
+	Lites        *lite.Service
 	Timers       *timer.Timers
 	Retries      *retry.Retries
 	Transactions *transaction.Transactions
@@ -92,6 +94,7 @@ func (s *Service) Description() *grpc.ServiceDesc {
 			unary(s, "AckMessage", &s.control, s.ack),
 			unary(s, "ChangeInvisibleDuration", &s.control, s.changeInvisible),
 			unary(s, "ForwardMessageToDeadLetterQueue", &s.control, s.deadLetter),
+			unary(s, "SyncLiteSubscription", &s.control, s.syncLite),
 		},
 		Streams: []grpc.StreamDesc{
 			{StreamName: "ReceiveMessage", ServerStreams: true, Handler: s.streaming(s.serveReceive)},
@@ -114,6 +117,7 @@ type operations struct {
 	ack             operation[*mqv2.AckMessageRequest, *mqv2.AckMessageResponse]
 	changeInvisible operation[*mqv2.ChangeInvisibleDurationRequest, *mqv2.ChangeInvisibleDurationResponse]
 	deadLetter      operation[*mqv2.ForwardMessageToDeadLetterQueueRequest, *mqv2.ForwardMessageToDeadLetterQueueResponse]
+	syncLite        operation[*mqv2.SyncLiteSubscriptionRequest, *mqv2.SyncLiteSubscriptionResponse]
 }
 
 func (s *Service) defineOperations() {
@@ -130,5 +134,6 @@ func (s *Service) defineOperations() {
 		ack:             define(s, "ack", checkAck, s.ackHere),
 		changeInvisible: define(s, "changeInvisible", checkChange, s.changeInvisibleHere),
 		deadLetter:      define(s, "deadLetter", checkConsumer[*mqv2.ForwardMessageToDeadLetterQueueRequest], s.deadLetterHere),
+		syncLite:        define(s, "syncLite", checkSync, s.syncLiteHere),
 	}
 }

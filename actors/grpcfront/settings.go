@@ -37,7 +37,7 @@ func (s *Service) checkSettings(c *call, settings *mqv2.Settings) error {
 			}
 		}
 		return nil
-	case (kind == mqv2.ClientType_PUSH_CONSUMER || kind == mqv2.ClientType_SIMPLE_CONSUMER) && subscription != nil:
+	case (kind == mqv2.ClientType_PUSH_CONSUMER || kind == mqv2.ClientType_SIMPLE_CONSUMER || isLiteClient(settings)) && subscription != nil:
 		for _, entry := range subscription.Subscriptions {
 			if err := c.mayUse(auth.Sub, entry.Topic.GetName()); err != nil {
 				return err
@@ -83,7 +83,7 @@ func (s *Service) groupHere(_ *call, stated *mqv2.Settings) (*mqv2.Settings, err
 	subscription.Fifo, subscription.ReceiveBatchSize = new(group.ConsumeOrderly), new(int32(pop.MaxMessages))
 	subscription.LongPollingTimeout = durationpb.New(usualPoll)
 	answer.Metric, answer.BackoffPolicy = &mqv2.Metric{}, s.retryPolicyOf(group)
-	return answer, nil
+	return answer, completeLite(answer, group)
 }
 
 func exponential(initial, longest time.Duration, multiplier float32) *mqv2.RetryPolicy_ExponentialBackoff {

@@ -43,6 +43,10 @@ func codeOf(err error) mqv2.Code {
 		return mqv2.Code_CONSUMER_GROUP_NOT_FOUND
 	case remoting.SubscriptionParseFailed:
 		return mqv2.Code_ILLEGAL_FILTER_EXPRESSION
+	case remoting.TooManyLiteTopics:
+		return mqv2.Code_LITE_TOPIC_QUOTA_EXCEEDED
+	case remoting.TooManyLiteSubscriptions:
+		return mqv2.Code_LITE_SUBSCRIPTION_QUOTA_EXCEEDED
 	case remoting.PollingFull:
 		return mqv2.Code_TOO_MANY_REQUESTS
 	case remoting.FlushDiskTimeout:

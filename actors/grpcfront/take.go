@@ -25,7 +25,7 @@ func popOf(r *mqv2.ReceiveMessageRequest, group *remoting.GroupConfig) pop.Reque
 		Group: group.Name, Topic: r.MessageQueue.Topic.Name, QueueID: messages.AnyQueue, FromLast: true,
 		MaxMessages: min(int(r.BatchSize), pop.MaxMessages), Invisible: r.InvisibleDuration.AsDuration(), Wait: r.LongPollingTimeout.AsDuration(),
 		FilterType: filterTypeOf(r.FilterExpression), Expression: r.FilterExpression.GetExpression(),
-		Ordered: group.ConsumeOrderly, Whole: !r.AutoRenew, AttemptID: r.GetAttemptId(),
+		Ordered: group.ConsumeOrderly || group.ConsumesLiteTopics(), Whole: !r.AutoRenew, AttemptID: r.GetAttemptId(),
 	}
 }
 
@@ -34,7 +34,11 @@ func (s *Service) watchHere(c *call, r *mqv2.ReceiveMessageRequest) (*mqv2.Watch
 	if err != nil {
 		return nil, err
 	}
-	result, err := s.pop(c, s.Pops.Await, popOf(r, group))
+	serve, err := s.servingPops(c, group, s.Pops.Await)
+	if err != nil {
+		return nil, err
+	}
+	result, err := s.pop(c, serve, popOf(r, group))
 	return &mqv2.Watched{Ready: result.Ready}, err
 }
 
@@ -44,8 +48,12 @@ func (s *Service) takeHere(c *call, r *mqv2.ReceiveMessageRequest) (*mqv2.Taken,
 	if err != nil {
 		return nil, err
 	}
+	serve, err := s.servingPops(c, group, s.Pops.Pop)
+	if err != nil {
+		return nil, err
+	}
 	request := popOf(r, group)
-	result, err := s.pop(c, s.Pops.Pop, request)
+	result, err := s.pop(c, serve, request)
 	if err != nil {
 		return nil, err
 	}

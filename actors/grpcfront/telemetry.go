@@ -104,6 +104,9 @@ func (s *Service) hear(c *call, cl *session, heard *mqv2.TelemetryCommand) (*mqv
 		return nil, err
 	}
 	answer, err := s.complete(c, stated)
+	if err == nil {
+		err = checkPairing(stated, stated.GetSubscription().GetGroup().GetName(), isLiteAnswer(answer))
+	}
 	if err != nil {
 		return nil, err
 	}

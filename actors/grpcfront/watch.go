@@ -22,13 +22,14 @@ const (
 type watchKey struct {
 	master, addr       string
 	user, group, topic string
+	client             string
 	filterType         mqv2.FilterType
 	expression         string
 }
 
 func watchKeyOf(c *call, m *master, r *mqv2.ReceiveMessageRequest) watchKey {
 	key := watchKey{
-		master: m.name, user: c.userName(), group: r.Group.Name, topic: r.MessageQueue.Topic.Name,
+		master: m.name, user: c.userName(), client: c.service.watcherOf(c), group: r.Group.Name, topic: r.MessageQueue.Topic.Name,
 		filterType: r.FilterExpression.GetType(), expression: r.FilterExpression.GetExpression(),
 	}
 	if len(m.addrs) > 0 {

@@ -17,7 +17,7 @@ type clientKey struct{ group, id string }
 // presence is what is known of a client beyond the log.
 type presence struct {
 	heard, consumed time.Time
-	peer            messages.Peer // the way to tell it of a loss, if any
+	peer            messages.Peer // the way to tell it of a loss
 }
 
 // clients is who has been heard from lately.
@@ -42,7 +42,7 @@ func (c *clients) hear(reader state.LiteReader, id string, peer messages.Peer, l
 	}
 	for _, key := range [...]clientKey{{reader.Group, id}, {reader.Group, reader.Client}} {
 		p := c.byKey[key]
-		if p.heard = time.Now(); peer != nil && key.id == id {
+		if p.heard = time.Now(); key.id == id {
 			p.peer = peer
 		}
 		c.byKey[key] = p

@@ -7,7 +7,6 @@ package lite
 
 import (
 	"bytes"
-	"context"
 	"sync/atomic"
 
 	"github.com/apogee-mq/apogee/actors/broker"
@@ -23,22 +22,21 @@ import (
 // propertyLightQueues asks for delivery to queues of any name, which RocketMQ builds its lite topics on.
 const propertyLightQueues = "INNER_MULTI_DISPATCH"
 
-// Router looks a topic's route up at the name servers.
-type Router func(ctx context.Context, topic string) (remoting.TopicRoute, error)
-
 // Service is a broker's lite topics. It is safe for concurrent use.
 type Service struct {
+	// HomeOf names the broker that takes a lite topic's gRPC sends. It is set while the broker starts.
+	HomeOf func(parent, name string) (string, error)
+
 	broker  *broker.Broker
 	pops    *pop.Service
-	route   Router
 	sweeper *supervise.Ref
 	clients clients
 	adding  atomic.Int64 // subscriptions on their way to the log, so that requests side by side cannot pass the limit together
 }
 
 // Start starts expiry, while the broker starts. Its rule must come after those that park a message.
-func Start(b *broker.Broker, pops *pop.Service, route Router) *Service {
-	s := &Service{broker: b, pops: pops, route: route, clients: clients{byKey: map[clientKey]presence{}}}
+func Start(b *broker.Broker, pops *pop.Service) *Service {
+	s := &Service{broker: b, pops: pops, clients: clients{byKey: map[clientKey]presence{}}}
 	b.AddRule(s.address, remoting.PropertyLiteTopic, propertyLightQueues)
 	b.Journal.Observe(&s.clients)
 	s.sweeper = decider.Spawn(b.Tree, b.Journal, "lite", 0, s.newSweeper)

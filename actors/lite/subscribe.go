@@ -3,7 +3,6 @@ package lite
 import (
 	"slices"
 
-	"github.com/apogee-mq/apogee/actors/pop"
 	"github.com/apogee-mq/apogee/messages"
 	"github.com/apogee-mq/apogee/messages/remoting"
 	"github.com/apogee-mq/apogee/storage/state"
@@ -12,27 +11,50 @@ import (
 // MaxNames is how many lite topics one change may name.
 const MaxNames = 100_000
 
+// Action is what a [Change] does with its names.
+type Action string
+
+// The actions, as the protocol names them.
+const (
+	Add     Action = "PARTIAL_ADD"
+	Remove  Action = "PARTIAL_REMOVE"
+	Replace Action = "COMPLETE_ADD"
+	Clear   Action = "COMPLETE_REMOVE"
+)
+
+// Change changes a client's set of lite topics.
+type Change struct {
+	Action               Action
+	Client, Group, Topic string
+	Names                []string // at most [MaxNames], which the caller has checked with [remoting.CheckLiteTopicName]
+	Origin               Origin   // with [Add]
+}
+
+// Origin moves a group in the lite topics that a client adds. With no field set the group stays where it is.
+type Origin struct {
+	Offset *int64 // cut to what the lite topic has
+	Back   *int64 // messages before the group's offset, or before the end if it has none
+	Time   *int64 // in epoch milliseconds
+}
+
 var errSlave = remoting.Errorf(remoting.ServiceNotAvailable, "this broker is a slave; ask the master")
 
-// Change changes a client's set, and returns once that is in the log. The peer, which may be nil, is told when the
+// Change changes a client's set, and returns once that is in the log. The peer is told when the
 // client loses a lite topic to another.
-func (s *Service) Change(c remoting.LiteChange, peer messages.Peer) error {
+func (s *Service) Change(c Change, peer messages.Peer) error {
 	b, err := s.admit(c.Group, c.Topic, c.Client, peer)
 	if err != nil {
 		return err
 	}
-	if len(c.Names) > MaxNames {
-		return remoting.Errorf(remoting.TooManyLiteSubscriptions, "one request names at most %d lite topics, not %d", MaxNames, len(c.Names))
-	}
-	if c.Action == remoting.LiteAdd || c.Action == remoting.LiteReplace {
+	if c.Action == Add || c.Action == Replace {
 		if _, err := s.broker.Readable(c.Group, b.Parent, messages.AnyQueue); err != nil {
 			return err
 		}
 	}
 	switch {
-	case b.Wildcard && c.Action == remoting.LiteAdd:
+	case b.Wildcard && c.Action == Add:
 		return remoting.Errorf(remoting.IllegalOperation, "group %s has every lite topic (%s), so none can be added", c.Group, remoting.AttributeLiteWildcard)
-	case b.Wildcard && c.Action == remoting.LiteReplace:
+	case b.Wildcard && c.Action == Replace:
 		return s.subscribeToAll(&b)
 	case b.Wildcard: // the set is also that of the group's other clients
 		return nil
@@ -42,8 +64,8 @@ func (s *Service) Change(c remoting.LiteChange, peer messages.Peer) error {
 		return err
 	}
 	var moves []byte
-	if c.Action == remoting.LiteAdd && c.Start != (remoting.LiteStart{}) {
-		if moves, err = s.planStart(&b, c.Names, c.Start); err != nil {
+	if c.Action == Add && c.Origin != (Origin{}) {
+		if moves, err = s.planStart(&b, c.Names, c.Origin); err != nil {
 			return err
 		}
 	}
@@ -65,18 +87,18 @@ func (s *Service) admit(group, topic, client string, peer messages.Peer) (bindin
 }
 
 // plan finds what a change adds and drops. Clients list their whole set twice a minute, which mostly comes to nothing.
-func (s *Service) plan(b *binding, c *remoting.LiteChange) (change state.LiteSubscription, err error) {
+func (s *Service) plan(b *binding, c *Change) (change state.LiteSubscription, err error) {
 	table := s.broker.Journal.Store().Lites
 	change.LiteReader, c.Names = b.reader(c.Client), slices.Compact(slices.Sorted(slices.Values(c.Names)))
 	held, others, size := table.Among(change.LiteReader, c.Names)
 	switch c.Action {
-	case remoting.LiteAdd:
+	case Add:
 		change.Add, change.Rivalry = others, b.takeOver()
-	case remoting.LiteRemove:
+	case Remove:
 		change.Drop, change.RewindDropped = held, b.RewindOnLeave
-	case remoting.LiteClear:
+	case Clear:
 		change.Drop = table.Names(change.LiteReader)
-	case remoting.LiteReplace:
+	case Replace:
 		change.Drop = slices.DeleteFunc(table.Names(change.LiteReader), func(name string) bool {
 			_, stays := slices.BinarySearch(held, name)
 			return stays
@@ -87,11 +109,6 @@ func (s *Service) plan(b *binding, c *remoting.LiteChange) (change state.LiteSub
 		}
 	default:
 		return change, remoting.Errorf(remoting.InvalidParameter, "%.100q is no action on a set of lite topics", c.Action)
-	}
-	for _, name := range change.Add {
-		if err := remoting.CheckLiteTopicName(name); err != nil {
-			return change, err
-		}
 	}
 	if growth := len(change.Add) - len(change.Drop); growth > 0 && size+growth > int(b.Quota) {
 		return change, remoting.Errorf(remoting.TooManyLiteSubscriptions, "a client of group %s may have %d lite topics (%s), not %d",
@@ -111,7 +128,7 @@ func (b *binding) takeOver() state.LiteRivalry {
 }
 
 // planStart encodes the moves of a group's offsets. A lite topic that does not exist yet is read from its first message.
-func (s *Service) planStart(b *binding, names []string, start remoting.LiteStart) (moves []byte, err error) {
+func (s *Service) planStart(b *binding, names []string, start Origin) (moves []byte, err error) {
 	if start.Offset != nil && *start.Offset < 0 || start.Back != nil && *start.Back < 0 {
 		return nil, remoting.Errorf(remoting.InvalidParameter, "an offset or a count of messages to start from cannot be negative")
 	}
@@ -171,39 +188,4 @@ func (s *Service) subscribeToAll(b *binding) error {
 		return nil
 	}
 	return s.commit(&state.LiteSubscription{LiteReader: b.reader(""), Add: []string{state.AllLiteTopics}}, nil)
-}
-
-// Pop serves a request from the lite topics of the client that is its Reader. It does not block.
-func (s *Service) Pop(r pop.Request, peer messages.Peer) {
-	b, err := s.admit(r.Group, r.Topic, r.Reader, peer)
-	if err != nil {
-		r.Receiver.Fail(err)
-		return
-	}
-	r.Receiver = &receiver{r.Receiver, &s.clients, clientKey{r.Group, r.Reader}}
-	r.Topic, r.QueueID, r.Reader, r.FromLast, r.Whole = b.Parent, messages.AnyQueue, b.reader(r.Reader).Client, false, true
-	if !b.Wildcard || !s.lacksAll(&b) {
-		s.pops.Pop(r)
-		return
-	}
-	go func() {
-		if err := s.subscribeToAll(&b); err != nil {
-			r.Receiver.Fail(err)
-			return
-		}
-		s.pops.Pop(r)
-	}()
-}
-
-type receiver struct {
-	pop.Receiver
-	clients *clients
-	client  clientKey
-}
-
-func (r *receiver) Deliver(result pop.Result) {
-	if len(result.Records) > 0 {
-		r.clients.noteConsumed(r.client)
-	}
-	r.Receiver.Deliver(result)
 }

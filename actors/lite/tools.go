@@ -2,9 +2,7 @@ package lite
 
 import (
 	"cmp"
-	"context"
 	"slices"
-	"time"
 
 	"github.com/apogee-mq/apogee/actors/frontend"
 	"github.com/apogee-mq/apogee/messages/remoting"
@@ -13,8 +11,6 @@ import (
 
 // MaxListed is how many lite topics an answer to a tool names.
 const MaxListed = 10_000
-
-const routePatience = 3 * time.Second
 
 // Serve adds the handlers of the Remoting requests.
 func (s *Service) Serve(f *frontend.Frontend) {
@@ -92,13 +88,11 @@ func (s *Service) serveTopicInfo(r *frontend.Request) (remoting.Command, error) 
 	for _, reader := range store.Lites.ReadersOf(parent.ID, info.Name) {
 		info.Subscribers = append(info.Subscribers, remoting.LiteSubscriber{Client: reader.Client, Group: reader.Group})
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), routePatience)
-	defer cancel()
-	route, err := s.route(ctx, parent.Name)
+	home, err := s.HomeOf(parent.Name, info.Name)
 	if err != nil {
 		return frontend.Done(err)
 	}
-	info.AtHome = Home(route, info.Name) == s.broker.Config().BrokerName
+	info.AtHome = home == s.broker.Config().BrokerName
 	return remoting.JSONBody(info)
 }
 

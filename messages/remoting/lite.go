@@ -72,6 +72,9 @@ type LiteGroup struct {
 	Quota         int32 // of each client's lite topics
 }
 
+// ConsumesLiteTopics tells whether the group is bound to a parent.
+func (c *GroupConfig) ConsumesLiteTopics() bool { return c.Attributes[AttributeLiteParent] != "" }
+
 // Lite reads the group's attributes.
 func (c *GroupConfig) Lite() LiteGroup {
 	const usualQuota = 2000

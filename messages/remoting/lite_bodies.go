@@ -1,33 +1,5 @@
 package remoting
 
-// LiteAction is what a [LiteChange] does with its names.
-type LiteAction string
-
-// The actions.
-const (
-	LiteAdd     LiteAction = "PARTIAL_ADD"
-	LiteRemove  LiteAction = "PARTIAL_REMOVE"
-	LiteReplace LiteAction = "COMPLETE_ADD"
-	LiteClear   LiteAction = "COMPLETE_REMOVE"
-)
-
-// LiteChange changes a client's set of lite topics.
-type LiteChange struct {
-	Action LiteAction `json:"action"`
-	Client string     `json:"clientId"`
-	Group  string     `json:"group"`
-	Topic  string     `json:"topic"`
-	Names  []string   `json:"liteTopicSet"`
-	Start  LiteStart  `json:"start"` // with LiteAdd
-}
-
-// LiteStart moves a group in the lite topics that a client adds. With no field set the group stays where it is.
-type LiteStart struct {
-	Offset *int64 `json:"offset,omitempty"` // cut to what the lite topic has
-	Back   *int64 `json:"back,omitempty"`   // messages before the group's offset, or before the end if it has none
-	Time   *int64 `json:"time,omitempty"`   // in epoch milliseconds
-}
-
 // BrokerLiteInfo answers [GetBrokerLiteInfo].
 type BrokerLiteInfo struct {
 	StoreType     string              `json:"storeType"`
