@@ -61,13 +61,14 @@ func (q *Queue) Below(position int64) iter.Seq2[index.Slot, error] {
 	}
 }
 
-// AppendKept encodes a copy that takes the place of a queue's message.
-func (s *Store) AppendKept(dst []byte, slot index.Slot) ([]byte, error) {
+// AppendKept encodes a copy that takes the place of a queue's message. A lite topic and its parent each get their own.
+func (s *Store) AppendKept(dst []byte, queueID int32, slot index.Slot) ([]byte, error) {
 	e := make(entry.Entry, slot.Size)
 	if err := s.EntryInto(e, slot.Position); err != nil {
 		return dst, err
 	}
 	m := e.Record().Message()
+	m.QueueID = queueID
 	b := entry.AppendRecord(dst, entry.Kept, e.TopicID(), &m, m.Properties.Get(record.PropertyTags), e.Trailer())
 	entry.Entry(b[len(dst):]).Record().Stamp(0, slot.Offset, e.Record().StoreTime())
 	return b, nil
@@ -114,7 +115,7 @@ search:
 // keptMatch returns nil unless a position holds a match, and the very copy that its queue serves.
 func (s *Store) keptMatch(q *Query, position int64) (record.Record, error) {
 	e, err := s.log.Entry(position)
-	if err != nil || e.Kind() != entry.Kept || !q.matches(e) || e.Record().StoreTime() < q.From {
+	if err != nil || e.Kind() != entry.Kept || state.IsLiteQueue(e.Record().QueueID()) || !q.matches(e) || e.Record().StoreTime() < q.From {
 		return nil, err
 	}
 	queue, err := s.Queue(q.TopicID, e.Record().QueueID())

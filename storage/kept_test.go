@@ -23,7 +23,7 @@ func (b *bench) copies(below int64) (entries []byte) {
 	require.NoError(b.t, err)
 	for slot, err := range q.Below(below) {
 		require.NoError(b.t, err)
-		entries, err = b.AppendKept(entries, slot)
+		entries, err = b.AppendKept(entries, 0, slot)
 		require.NoError(b.t, err)
 	}
 	return entries

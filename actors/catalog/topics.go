@@ -102,9 +102,6 @@ func checkTopic(config *remoting.TopicConfig) error {
 	if config.DedupWindow() > 0 && (strings.HasPrefix(config.Name, remoting.RetryPrefix) || strings.HasPrefix(config.Name, remoting.DLQPrefix)) {
 		return remoting.Errorf(remoting.InvalidParameter, "topic %s cannot have a %s: each attempt at a message has the same key", config.Name, remoting.AttributeDedupWindow)
 	}
-	if config.ReserveTime() > 0 && config.HasLiteTopics() {
-		return remoting.Errorf(remoting.InvalidParameter, "topic %s cannot have a %s: it is a parent of lite topics", config.Name, remoting.AttributeReserveTime)
-	}
 	if config.FilterType != "MULTI_TAG" {
 		config.FilterType = "SINGLE_TAG"
 	}

@@ -7,22 +7,24 @@ import (
 	"github.com/apogee-mq/apogee/actors/pipeline"
 	"github.com/apogee-mq/apogee/storage"
 	"github.com/apogee-mq/apogee/storage/index"
+	"github.com/apogee-mq/apogee/storage/state"
 )
 
 // eachKept visits the messages below a position whose topics keep them longer than the broker does.
-func (a *Actor) eachKept(store *pipeline.Generation, below int64, visit func(index.Slot) error) error {
+func (a *Actor) eachKept(store *pipeline.Generation, below int64, visit func(queueID int32, slot index.Slot) error) error {
 	for _, topic := range a.Timed.list(store) {
 		if topic.ReserveTime() <= a.Config().FileReservedTime {
 			continue
 		}
-		for _, id := range store.Topics.QueueIDs(topic.ID) {
+		isLater := func(lite state.LiteTopic) bool { return lite.Min == 0 && lite.MinPosition >= below }
+		for id := range queuesOf(store.Store, topic, isLater) {
 			queue, err := store.Queue(topic.ID, id)
 			if err != nil {
 				return err
 			}
 			for slot, err := range queue.Below(below) {
 				if err == nil {
-					err = visit(slot)
+					err = visit(id, slot)
 				}
 				if err != nil {
 					return fmt.Errorf("keeping the log for topic %s: %w", topic.Name, err)
@@ -40,7 +42,7 @@ func (a *Actor) weighKept(store *pipeline.Generation, segments []storage.Segment
 		below = segments[len(segments)-1].End
 	}
 	all := weigh(segments, below)
-	return all, a.eachKept(store, below, func(slot index.Slot) error {
+	return all, a.eachKept(store, below, func(_ int32, slot index.Slot) error {
 		all[sort.Search(len(all), func(i int) bool { return all[i].End > slot.Position })].kept += int64(slot.Size)
 		return nil
 	})
@@ -54,8 +56,8 @@ func (a *Actor) carryKept(store *pipeline.Generation, segment weighed) error {
 		err, entries = commit(a.Journal, store, entries, segment.kept <= mostOnFullDisk), nil
 		return err
 	}
-	err := a.eachKept(store, segment.End, func(slot index.Slot) (err error) {
-		if entries, err = store.AppendKept(entries, slot); err != nil || len(entries) < appendSize {
+	err := a.eachKept(store, segment.End, func(queueID int32, slot index.Slot) (err error) {
+		if entries, err = store.AppendKept(entries, queueID, slot); err != nil || len(entries) < appendSize {
 			return err
 		}
 		return flush()

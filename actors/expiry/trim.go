@@ -3,6 +3,7 @@ package expiry
 import (
 	"errors"
 	"fmt"
+	"iter"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -74,9 +75,6 @@ func Purge(j *journal.Journal, topic *state.Topic, before int64) (purged int64, 
 	if catalog.IsSystemTopic(topic.Name) {
 		return 0, remoting.Errorf(remoting.InvalidParameter, "topic %s is the broker's own", topic.Name)
 	}
-	if topic.HasLiteTopics() {
-		return 0, remoting.Errorf(remoting.InvalidParameter, "topic %s cannot be purged: it is a parent of lite topics", topic.Name)
-	}
 	if err := store.Refusal(); err != nil {
 		return 0, err
 	}
@@ -90,7 +88,8 @@ func Purge(j *journal.Journal, topic *state.Topic, before int64) (purged int64, 
 // appendTrim adds nothing if no message was stored before the time.
 func appendTrim(dst []byte, store *storage.Store, topic *state.Topic, before int64) (_ []byte, count int64, err error) {
 	var trims []state.Trim
-	for _, id := range store.Topics.QueueIDs(topic.ID) {
+	// A lite topic's messages are also in the parent's own queues, which come first.
+	for id := range queuesOf(store, topic, func(state.LiteTopic) bool { return len(trims) == 0 }) {
 		queue, err := store.Queue(topic.ID, id)
 		below := queue.Next
 		if err == nil && before != remoting.PurgeEverything {
@@ -99,14 +98,33 @@ func appendTrim(dst []byte, store *storage.Store, topic *state.Topic, before int
 		if err != nil {
 			return dst, 0, fmt.Errorf("trimming topic %s: %w", topic.Name, err)
 		}
-		if below > queue.Min {
-			trims, count = append(trims, state.Trim{QueueID: id, Below: below}), count+below-queue.Min
+		if below <= queue.Min {
+			continue
+		}
+		if trims = append(trims, state.Trim{QueueID: id, Below: below}); !state.IsLiteQueue(id) {
+			count += below - queue.Min
 		}
 	}
 	if len(trims) == 0 {
 		return dst, 0, nil
 	}
 	return state.AppendTrim(dst, topic.ID, trims), count, nil
+}
+
+// queuesOf yields a topic's own queues, and then those of its lite topics that are not to be skipped.
+func queuesOf(store *storage.Store, topic *state.Topic, skip func(state.LiteTopic) bool) iter.Seq[int32] {
+	return func(yield func(int32) bool) {
+		for _, id := range store.Topics.QueueIDs(topic.ID) {
+			if !yield(id) {
+				return
+			}
+		}
+		for lite := range store.Lites.All(topic.ID) {
+			if !skip(lite) && !yield(lite.QueueID) {
+				return
+			}
+		}
+	}
 }
 
 // firstSince needs no search in the usual case that nothing is older.

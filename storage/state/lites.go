@@ -137,6 +137,7 @@ func (t *Lites) remove(topicID uint32, row *liteRow) {
 		delete(g.offsets, queueID)
 		g.noteOut(queueID, nil)
 	}
+	delete(t.state.Retention.byTopic[topicID], queueID)
 	p.remove(queueID)
 	t.count--
 }

@@ -147,6 +147,9 @@ func (t *Retention) trim(topicID uint32, trim Trim) {
 
 // keep relies on an extent being copied from its first message on.
 func (t *Retention) keep(e entry.Stored) {
+	if id := e.Record().QueueID(); IsLiteQueue(id) && t.state.Lites.queue(e.TopicID(), id) == nil {
+		return // it raced with the expiry of its lite topic
+	}
 	q, offset := t.queue(e.TopicID(), e.Record().QueueID()), e.Record().QueueOffset()
 	if offset < q.floor {
 		return // it raced with a purge
