@@ -72,7 +72,7 @@ var topicAttributes = map[string]attribute{
 
 	remoting.AttributeReserveTime:    duration("hours, a duration from 1s such as 90m or 30d, or -1 for the broker's", remoting.ParseReserveTime),
 	remoting.AttributeDedupWindow:    duration("a duration from 1s to 24h such as 2m, or 0 for none", remoting.ParseDedupWindow),
-	remoting.AttributeLiteExpiration: integer(-1, 30*24*60),
+	remoting.AttributeLiteExpiration: duration("minutes or a duration such as 12h, up to 30 days, or -1 for never", remoting.ParseLiteLifetime),
 }
 
 var groupAttributes = map[string]attribute{

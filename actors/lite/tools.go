@@ -2,6 +2,7 @@ package lite
 
 import (
 	"cmp"
+	"math"
 	"slices"
 
 	"github.com/apogee-mq/apogee/actors/frontend"
@@ -41,7 +42,7 @@ func (s *Service) serveBrokerInfo(*frontend.Request) (remoting.Command, error) {
 }
 
 func lifetimeInMinutes(parent *state.Topic) int {
-	return cmp.Or(int(parent.LiteLifetime().Minutes()), -1)
+	return cmp.Or(int(math.Ceil(parent.LiteLifetime().Minutes())), -1)
 }
 
 func (s *Service) groupsByParent() map[string][]string {

@@ -58,8 +58,18 @@ func (c *TopicConfig) HasLiteTopics() bool { return c.Attributes["message.type"]
 
 // LiteLifetime is how long a lite topic outlives its last message, or 0 for ever.
 func (c *TopicConfig) LiteLifetime() time.Duration {
-	minutes, _ := strconv.Atoi(c.Attributes[AttributeLiteExpiration]) // the catalog has checked it
-	return time.Duration(max(minutes, 0)) * time.Minute
+	return c.duration(AttributeLiteExpiration, ParseLiteLifetime)
+}
+
+// ParseLiteLifetime reads minutes or a duration. It returns 0 for ever.
+func ParseLiteLifetime(text string) (d time.Duration, ok bool) {
+	const longest = 30 * 24 * time.Hour
+	if minutes, err := strconv.ParseInt(text, 10, 24); err == nil {
+		d = time.Duration(max(minutes, 0)) * time.Minute
+		return d, minutes >= -1 && d <= longest
+	}
+	d, err := time.ParseDuration(text)
+	return d, err == nil && 0 < d && d <= longest
 }
 
 // LiteGroup is what a group's attributes say about lite topics.
