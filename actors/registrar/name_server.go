@@ -28,6 +28,7 @@ type nameServer struct {
 	conn            *client.Conn
 	version         remoting.DataVersion
 	deletesByBroker bool
+	renewedAt       time.Time // by the last heartbeat or registration
 }
 
 // observer hears how a round goes.
@@ -64,7 +65,8 @@ func (n *nameServer) attempt(ctx context.Context, w work, o observer) (err error
 	if n.role.id != remoting.MasterID {
 		w.changes = nil // routes follow the master
 	}
-	if !w.full && len(w.changes) == 0 {
+	// A change does not count as a sign of life, so a steady flow of them must not put heartbeats off.
+	if !w.full && (len(w.changes) == 0 || time.Since(n.renewedAt) >= n.cfg.Heartbeat) {
 		if w.full, err = n.heartbeat(ctx); err != nil {
 			return err
 		}
@@ -143,6 +145,7 @@ func (n *nameServer) heartbeat(ctx context.Context) (mustRegister bool, err erro
 	if err != nil {
 		return false, err
 	}
+	n.renewedAt = time.Now()
 	fields := response.Fields.Reader()
 	return fields.BoolOr("changed", true), nil
 }
@@ -175,6 +178,7 @@ func (n *nameServer) sendRegistration(ctx context.Context, topics []remoting.Top
 	fields[remoting.FieldComplete] = strconv.FormatBool(complete)
 	response, err := n.call(ctx, remoting.RegisterBroker, fields, body)
 	if err == nil {
+		n.renewedAt = time.Now()
 		n.deletesByBroker = response.Fields.Get(remoting.FieldDeletesByBroker) != nil
 		if addr := string(response.Fields.Get("haServerAddr")); addr != "" {
 			n.standing.masterReplicaAddr.Store(&addr)

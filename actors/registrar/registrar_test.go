@@ -192,6 +192,21 @@ func TestHeartbeatRestoresWhatANameServerLost(t *testing.T) {
 	n.await("first")
 }
 
+func TestHeartbeatsGoOnWhileTopicsKeepChanging(t *testing.T) {
+	var heartbeats atomic.Int32
+	n := startNameServer(t, anyPort, func(_ netio.Call, request *remoting.Frame) bool {
+		if request.Code == remoting.QueryDataVersion {
+			heartbeats.Add(1)
+		}
+		return false
+	})
+	b := startBroker(t, "a", 300*time.Millisecond, n.addr)
+	require.Eventually(t, func() bool {
+		b.create("changing")
+		return heartbeats.Load() >= 2
+	}, 20*time.Second, time.Millisecond)
+}
+
 func TestRefusalsAreMadeGood(t *testing.T) {
 	for _, status := range []int32{remoting.ServiceNotAvailable, remoting.RequestCodeNotSupported} {
 		var refusals atomic.Int32
