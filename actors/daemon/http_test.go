@@ -62,7 +62,7 @@ func TestMetricsCarryRocketMQsNamesAndRealFigures(t *testing.T) {
 		`rocketmq_messages_in_total{is_system="false",message_type="normal",topic="t"} 4`,
 		`rocketmq_messages_out_total{consumer_group="TOOLS_CONSUMER",is_retry="false",is_system="false",topic="t"} 3`,
 		`rocketmq_consumer_lag_messages{consumer_group="g",is_retry="false",is_system="false",topic="t"} 3`,
-		`rocketmq_consumer_connections{consume_mode="push",consumer_group="g",is_system="false",`,
+		`rocketmq_consumer_connections{consume_mode="push",consumer_group="g",is_system="false",language="go",protocol_type="remoting",`,
 		`rocketmq_timing_messages{storage_medium="disk",storage_type="local"} 1`,
 		`apogee_actor_restarts_total{actor="topic"} 1`, `apogee_commit_duration_seconds_count{} 5`, `apogee_ready{} 1`,
 	} {

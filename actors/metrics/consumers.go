@@ -9,6 +9,7 @@ import (
 	"github.com/apogee-mq/apogee/actors/admin"
 	"github.com/apogee-mq/apogee/actors/members"
 	"github.com/apogee-mq/apogee/messages/remoting"
+	"github.com/apogee-mq/apogee/netio"
 )
 
 func consumerLabels() []string { return []string{"topic", "consumer_group", "is_retry", "is_system"} }
@@ -48,7 +49,7 @@ func (c *collector) lags(out sink) error {
 }
 
 // clientKind is what tells connections apart. Clients choose it, so it is bounded like any other label.
-type clientKind struct{ group, language, version, mode string }
+type clientKind struct{ group, language, version, mode, protocol string }
 
 func (c *collector) countClients(role members.Role, kindOf func(group string, m *members.Member) clientKind) map[clientKind]float64 {
 	counts := map[clientKind]float64{}
@@ -56,8 +57,11 @@ func (c *collector) countClients(role members.Role, kindOf func(group string, m 
 		for _, m := range c.Broker.Members.Of(role, group) {
 			kind := kindOf(group, m)
 			kind.language, kind.version = strings.ToLower(m.Language.String()), strconv.Itoa(int(m.Version))
+			if kind.protocol = "grpc"; isRemoting(m) {
+				kind.protocol = "remoting"
+			}
 			if counts[kind] == 0 && len(counts) >= c.Config.MetricsMaxSeries {
-				kind = clientKind{Other, Other, Other, Other}
+				kind = clientKind{Other, Other, Other, Other, Other}
 			}
 			counts[kind]++
 		}
@@ -65,10 +69,15 @@ func (c *collector) countClients(role members.Role, kindOf func(group string, m 
 	return counts
 }
 
+func isRemoting(m *members.Member) bool {
+	_, is := m.Peer.(*netio.Conn)
+	return is
+}
+
 func (c *collector) connections(out sink) {
 	producers := out.gauge("rocketmq_producer_connections", "Producers, by their heartbeats", "language", "version", "protocol_type")
 	for kind, count := range c.countClients(members.Producer, func(string, *members.Member) clientKind { return clientKind{} }) {
-		producers(count, kind.language, kind.version, "remoting")
+		producers(count, kind.language, kind.version, kind.protocol)
 	}
 	modes := map[string]string{"CONSUME_ACTIVELY": "pull", "CONSUME_POP": "pop"}
 	consumers := out.gauge("rocketmq_consumer_connections", "Consumers, by their heartbeats",
@@ -76,6 +85,6 @@ func (c *collector) connections(out sink) {
 	for kind, count := range c.countClients(members.Consumer, func(group string, m *members.Member) clientKind {
 		return clientKind{group: group, mode: cmp.Or(modes[m.ConsumeType], "push")}
 	}) {
-		consumers(count, kind.group, kind.language, kind.version, kind.mode, "remoting", isSystem("", kind.group))
+		consumers(count, kind.group, kind.language, kind.version, kind.mode, kind.protocol, isSystem("", kind.group))
 	}
 }
