@@ -24,9 +24,9 @@ func isLiteAnswer(answer *mqv2.Settings) bool {
 	return subscription != nil && subscription.LiteSubscriptionQuota != nil
 }
 
-func checkPairing(stated *mqv2.Settings, group string, isLiteGroup bool) error {
+func checkPairing(isLiteClient, isLiteGroup bool, group string) error {
 	switch {
-	case isLiteClient(stated) == isLiteGroup:
+	case isLiteClient == isLiteGroup:
 		return nil
 	case isLiteGroup:
 		return refuse(mqv2.Code_ILLEGAL_CONSUMER_GROUP, "group %s takes only lite consumers: it has the attribute %s", group, remoting.AttributeLiteParent)
@@ -34,14 +34,13 @@ func checkPairing(stated *mqv2.Settings, group string, isLiteGroup bool) error {
 	return refuse(mqv2.Code_ILLEGAL_CONSUMER_GROUP, "group %s takes no lite consumers: it lacks the attribute %s", group, remoting.AttributeLiteParent)
 }
 
+// checkParent is for a lite client.
 func checkParent(group *remoting.GroupConfig, topic string) error {
-	if parent := group.Lite().Parent; parent != topic {
-		return cmp.Or(
-			checkPairing(&mqv2.Settings{ClientType: mqv2.ClientType_LITE_PUSH_CONSUMER.Enum()}, group.Name, parent != ""),
-			refuse(mqv2.Code_ILLEGAL_TOPIC, "group %s consumes the lite topics of %s, not of %s", group.Name, parent, topic),
-		)
+	parent := group.Lite().Parent
+	if parent != "" && parent != topic {
+		return refuse(mqv2.Code_ILLEGAL_TOPIC, "group %s consumes the lite topics of %s, not of %s", group.Name, parent, topic)
 	}
-	return nil
+	return checkPairing(true, parent != "", group.Name)
 }
 
 // completeLite adds what a lite consumer needs to its settings.
@@ -78,7 +77,7 @@ func (s *Service) HomeOf(parent, name string) (brokerName string, err error) {
 // here too: the group may have changed since its handshake, or be another on this master, and it would get others' messages.
 func (s *Service) servingPops(c *call, group *remoting.GroupConfig, plain func(pop.Request)) (func(pop.Request), error) {
 	if stated := s.statedBy(c); stated != nil {
-		if err := checkPairing(stated, group.Name, group.ConsumesLiteTopics()); err != nil {
+		if err := checkPairing(isLiteClient(stated), group.ConsumesLiteTopics(), group.Name); err != nil {
 			return nil, err
 		}
 	}

@@ -105,7 +105,7 @@ func (s *Service) hear(c *call, cl *session, heard *mqv2.TelemetryCommand) (*mqv
 	}
 	answer, err := s.complete(c, stated)
 	if err == nil {
-		err = checkPairing(stated, stated.GetSubscription().GetGroup().GetName(), isLiteAnswer(answer))
+		err = checkPairing(isLiteClient(stated), isLiteAnswer(answer), stated.GetSubscription().GetGroup().GetName())
 	}
 	if err != nil {
 		return nil, err

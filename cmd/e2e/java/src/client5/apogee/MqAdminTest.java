@@ -17,6 +17,7 @@ import org.apache.rocketmq.client.impl.MQClientManager;
 import org.apache.rocketmq.client.producer.DefaultMQProducer;
 import org.apache.rocketmq.client.producer.SendResult;
 import org.apache.rocketmq.common.message.Message;
+import org.apache.rocketmq.common.message.MessageAccessor;
 import org.apache.rocketmq.common.message.MessageQueue;
 import org.apache.rocketmq.remoting.netty.NettyClientConfig;
 import org.apache.rocketmq.remoting.protocol.body.QueueTimeSpan;
@@ -82,6 +83,28 @@ class MqAdminTest extends EndToEnd {
         assertFalse(mq.expect("getConsumerConfig -g " + group).contains("groupName"));
         mq.expect("deleteTopic -t " + topic + CLUSTER, "success");
         assertFalse(mq.expect("topicList").lines().anyMatch(topic::equals));
+    }
+
+    @Test
+    void showsLiteTopics() throws Exception {
+        MqAdmin mq = mqadmin();
+        String parent = name(), group = name(), of = " -p " + parent, in = " -g " + group;
+        mq.expect("updateTopic -a +message.type=LITE,+lite.topic.expiration=60 -t " + parent + CLUSTER, "success");
+        mq.expect("updateSubGroup -o true --attributes +lite.bind.topic=" + parent + ",+lite.sub.wildcard=true" + in + CLUSTER, "success");
+        DefaultMQProducer producer = producer();
+        for (String lite : List.of("a", "b", "b")) {
+            Message message = message(parent, "red", "text");
+            MessageAccessor.setLiteTopic(message, lite);
+            producer.send(message);
+        }
+
+        mq.expect("getBrokerLiteInfo -d" + CLUSTER, " default 2000000 [1-9]", '"' + parent + "\":60", '"' + group + '"');
+        mq.expect("getParentTopicInfo" + of, "^broker-a 60 2 \\d+ \\[" + group);
+        mq.expect("getLiteTopicInfo -s -l b" + of, "^broker-a 0 2 \\d{4}-.* true 0");
+        mq.expect("getLiteClientInfo -c nobody" + of + in, "^broker-a N/A N/A N/A");
+        mq.expect("getLiteGroupInfo" + of + in, "Total Lag Count: 3", "^1 b 2 \\d{4}-", "^1 a 1 \\d{4}-");
+        mq.expect("getLiteGroupInfo -l b" + of + in, "^broker-a 2 0 2 -");
+        mq.expect("triggerLiteDispatch" + of + in, "^broker-a dispatched");
     }
 
     @Test
