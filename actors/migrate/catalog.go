@@ -57,6 +57,12 @@ func (m *migration) admitTopic(name string) (config remoting.TopicConfig, carrie
 		return config, false
 	}
 	config.Perm &= remoting.PermRead | remoting.PermWrite | remoting.PermInherit
+	// There it counts only in tiered storage, so here it must not take messages early.
+	if keep := config.ReserveTime(); keep > 0 && (keep < m.Config.FileReservedTime || config.HasLiteTopics()) {
+		m.left.note("the %s of topic %s, which keeps its messages for fileReservedTime", remoting.AttributeReserveTime, name)
+		config.Attributes = maps.Clone(config.Attributes)
+		delete(config.Attributes, remoting.AttributeReserveTime)
+	}
 	dropped, err := catalog.AdmitTopic(&config)
 	if err != nil {
 		m.left.note("topic %.300s: %v", name, err)

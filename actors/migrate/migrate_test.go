@@ -41,12 +41,13 @@ func TestWhatDoesNotCarryOverIsNamed(t *testing.T) {
 	s := newSource(t, "compacted")
 	s.topics["compacted"].Attributes["cleanup.policy"] = "COMPACTION"
 	s.topics["compacted"].Attributes["message.type"] = "FIFO"
+	s.topics["compacted"].Attributes["reserve.time"] = "1"
 	s.send("compacted", "x")
 	s.put("config/users/CURRENT", "")
 	s.put("config/consumerOffset.json", "")
 	s.put("config/consumerOffset.json.bak", `{"offsetTable":{"compacted@g":{0:1}}}`)
 	i := s.imported()
-	require.Regexp(t, `consumerOffset.json, which is damaged.*\n.*ACL users.*\nthe compaction of topic compacted`, strings.Join(i.LeftOut, "\n"))
+	require.Regexp(t, `consumerOffset.json, which is damaged.*\n.*ACL users.*\nthe reserve.time.*\nthe compaction of topic compacted`, strings.Join(i.LeftOut, "\n"))
 	require.Equal(t, map[string]string{"message.type": "FIFO"}, i.State.Topics.Named("compacted").Attributes)
 	require.EqualValues(t, 1, i.committed("g", "compacted"))
 }

@@ -75,7 +75,7 @@ func examineStore(cmd *cobra.Command, dir string, examine func(disk.FS, string, 
 func storeProgress(out io.Writer) (progress storage.Progress, finish func() error) {
 	terminal, is := out.(*os.File)
 	if !is || !term.IsTerminal(int(terminal.Fd())) {
-		return func(int64, int64) {}, func() error { return nil }
+		return progressLines(out), func() error { return nil }
 	}
 	bar := progressbar.NewOptions64(1, progressbar.OptionSetWriter(terminal), progressbar.OptionSetDescription("reading the log"),
 		progressbar.OptionShowBytes(true), progressbar.OptionThrottle(100*time.Millisecond), progressbar.OptionClearOnFinish())
@@ -85,6 +85,18 @@ func storeProgress(out io.Writer) (progress storage.Progress, finish func() erro
 		}
 		_ = bar.Set64(done) // a bar that cannot be drawn is no reason to stop
 	}, bar.Finish
+}
+
+// progressLines suits a log file, and says nothing of a short job.
+func progressLines(out io.Writer) storage.Progress {
+	const interval = 10 * time.Second
+	last := time.Now()
+	return func(done, total int64) {
+		if time.Since(last) >= interval {
+			last = time.Now()
+			_, _ = fmt.Fprintf(out, "read %s of %s of log\n", humanize.IBytes(uint64(done)), humanize.IBytes(uint64(total)))
+		}
+	}
 }
 
 func printStoreReport(out io.Writer, report storage.Report) error {
