@@ -61,8 +61,10 @@ func TestHeldReceiveGetsAMessageFromEitherMaster(t *testing.T) {
 		for i, master := range []rig{far, near} {
 			result := later(c)
 			master.awaitHeld(1)
+			sent := time.Now()
 			master.Do(daemontest.SendRequest("t", 0, fmt.Sprint(i)))
 			bodies, _ := result()
+			t.Logf("from %s to a receive that names %s: %s", master.Config.BrokerName, c.Broker, time.Since(sent))
 			require.Equal(t, []string{fmt.Sprint(i)}, bodies)
 		}
 	}

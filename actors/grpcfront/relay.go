@@ -15,6 +15,7 @@ import (
 	"github.com/apogee-mq/apogee/messages/mqv2"
 	"github.com/apogee-mq/apogee/messages/remoting"
 	"github.com/apogee-mq/apogee/netio/client"
+	"github.com/apogee-mq/apogee/netio/grpcio"
 )
 
 const (
@@ -43,7 +44,7 @@ type relayedOperation func(c *call, request []byte) (answer []byte, err error)
 func define[Q, A any, PQ pointer[Q], PA pointer[A]](s *Service, name string, check func(*call, PQ) error, here func(*call, PQ) (PA, error)) operation[PQ, PA] {
 	s.relayed[name] = func(c *call, body []byte) ([]byte, error) {
 		request := PQ(new(Q))
-		if err := proto.Unmarshal(body, request); err != nil {
+		if err := grpcio.Unmarshal(body, request); err != nil {
 			return nil, recode(mqv2.Code_BAD_REQUEST, err)
 		}
 		if err := check(c, request); err != nil {

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/encoding"
+	"google.golang.org/grpc/encoding/proto"
 	"google.golang.org/grpc/keepalive"
 
 	"github.com/apogee-mq/apogee/netio"
@@ -50,7 +52,7 @@ func Serve(inner net.Listener, cfg Config, service *grpc.ServiceDesc) *Server {
 	s := &Server{grpc.NewServer(
 		// Fixed windows also spare each burst of calls the ping that would size them.
 		grpc.StaticStreamWindowSize(streamWindow), grpc.StaticConnWindowSize(connWindow),
-		grpc.NumStreamWorkers(workers), grpc.WaitForHandlers(true),
+		grpc.NumStreamWorkers(workers), grpc.WaitForHandlers(true), grpc.ForceServerCodecV2(codec{encoding.GetCodecV2(proto.Name)}),
 		grpc.MaxConcurrentStreams(MaxCallsPerConnection), grpc.MaxHeaderListSize(MaxHeaderBytes), grpc.MaxRecvMsgSize(cfg.MaxRequestSize),
 		grpc.ConnectionTimeout(netio.HandshakeTimeout),
 		grpc.KeepaliveParams(keepalive.ServerParameters{MaxConnectionIdle: cfg.IdleTimeout, Time: PingAfter, Timeout: PingAfter / 2}),
