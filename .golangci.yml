@@ -54,7 +54,7 @@ linters:
     revive:
       rules:
         - name: context-as-argument
-          arguments: [{ allowTypesBefore: "*testing.T,testing.TB" }]
+          arguments: [{ allowTypesBefore: "*testing.T,testing.TB,*admin.Client" }]
         - name: error-naming
         - name: error-return
         - name: error-strings

@@ -74,6 +74,15 @@ func (s *Server) newConn(remote netip.AddrPort) *Conn {
 
 // Connect opens a connection that never leaves this process, and so needs no TLS.
 func (s *Server) Connect() (net.Conn, error) {
+	return s.connectWithin(netip.AddrPortFrom(netip.AddrFrom4([4]byte{127, 0, 0, 1}), 0), true)
+}
+
+// ConnectFor is [Server.Connect] on behalf of a client of another port. It has that client's address, and is not [Conn.Own].
+func (s *Server) ConnectFor(client netip.AddrPort) (net.Conn, error) {
+	return s.connectWithin(client, false)
+}
+
+func (s *Server) connectWithin(from netip.AddrPort, own bool) (net.Conn, error) {
 	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM, 0)
 	if err != nil {
 		return nil, fmt.Errorf("connecting within the process: %w", err)
@@ -81,7 +90,7 @@ func (s *Server) Connect() (net.Conn, error) {
 	near, nearErr := connOf(pair[0])
 	far, farErr := connOf(pair[1])
 	if err = errors.Join(nearErr, farErr); err == nil {
-		err = s.enrollOwn(far)
+		err = s.enrollWithin(far, from, own)
 	}
 	if err == nil {
 		return near, nil
@@ -100,14 +109,14 @@ func connOf(descriptor int) (net.Conn, error) {
 	return net.FileConn(file)
 }
 
-func (s *Server) enrollOwn(socket net.Conn) error {
+func (s *Server) enrollWithin(socket net.Conn, from netip.AddrPort, own bool) error {
 	s.running.RLock()
 	defer s.running.RUnlock()
 	if s.stopped {
 		return net.ErrClosed
 	}
-	c := s.newConn(netip.AddrPortFrom(netip.AddrFrom4([4]byte{127, 0, 0, 1}), 0))
-	c.own, c.transport = true, plainText
+	c := s.newConn(from)
+	c.own, c.transport = own, plainText
 	_, err := s.loops.EnrollContext(socket, c)
 	return err
 }

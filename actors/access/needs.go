@@ -119,6 +119,7 @@ func newNeeds() map[int32]need {
 		remoting.GetBrokerConsumeStats, remoting.GetProducerConnections, remoting.GetAllProducerInfo, remoting.ListActors, remoting.GetClusterStatus,
 		remoting.GetUser, remoting.ListUsers, remoting.GetACL, remoting.ListACLs)
 	add(all(cluster(get)), remoting.GetAlerts, remoting.GetRefusals, remoting.GetSamples)
+	add(all(cluster(get)), remoting.ListTimers, remoting.ListTransactions)
 	add(all(cluster(update)), remoting.UpdateBrokerConfig, remoting.UpdateNamesrvConfig, remoting.PutKVConfig, remoting.DeleteKVConfig,
 		remoting.WipeWritePerm, remoting.AddWritePerm, remoting.CleanExpiredQueues, remoting.CleanUnusedTopics, remoting.DeleteExpiredCommitLog,
 		remoting.TransferMaster, remoting.RemoveNode)

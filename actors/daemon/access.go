@@ -22,6 +22,7 @@ type security struct {
 	inbound       netio.TLS
 	outbound      func() *tls.Config // nil for plain text
 	ownNameServer atomic.Pointer[netio.Server]
+	ownBroker     *netio.Server
 }
 
 func (d *Daemon) openCertificates() (err error) {

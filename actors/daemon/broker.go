@@ -85,6 +85,7 @@ func (d *Daemon) startBroker(j *journal.Journal) error {
 	if err != nil {
 		return fmt.Errorf("starting the broker: %w", err)
 	}
+	d.security.ownBroker = server
 	d.onClose(always(b.Topics.Drain))
 
 	r := registrar.Start(d.tree, registrar.Config{

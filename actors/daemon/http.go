@@ -29,6 +29,7 @@ func (d *Daemon) serveHTTP(b *broker.Broker) {
 		Config: &d.cfg, Tree: d.tree, Refusals: d.refusals, Alerts: d.monitor.Load().Firing, Broker: b, Replica: d.replicaStatus(),
 		Ready: func() error { return d.whyNotReady(b) }, Log: d.log,
 	})))
+	mux.Handle("/", d.console())
 	d.onClose(always(web.Serve(d.httpListener, web.Config{
 		Handler: mux, Hosts: d.httpHosts(), TLS: d.security.inbound, Log: d.log,
 		Probes: map[string]http.HandlerFunc{"/healthz": ok, "/readyz": d.readiness(b)},

@@ -13,6 +13,18 @@ import (
 func (t *Transactions) Serve(front *frontend.Frontend) {
 	front.HandleInline(t.serveEnd, remoting.EndTransaction)
 	front.Handle(t.serveResume, remoting.ResumeCheckHalfMessage)
+	front.Handle(t.serveList, remoting.ListTransactions)
+}
+
+func (t *Transactions) serveList(*frontend.Request) (remoting.Command, error) {
+	list := []remoting.HeldMessage{}
+	for _, u := range Oldest(t.broker, remoting.MaxHeldListed) {
+		list = append(list, remoting.HeldMessage{
+			OffsetID: string(record.AppendID(nil, t.broker.Addr, u.ID)), ID: u.Key, Topic: u.Topic, Time: max(u.BornTime.UnixMilli(), 0),
+			Producer: u.Group, Checks: u.Checks,
+		})
+	}
+	return remoting.JSONBody(list)
 }
 
 func (t *Transactions) serveEnd(call netio.Call, request *remoting.Frame) error {

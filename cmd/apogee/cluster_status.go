@@ -3,7 +3,6 @@ package main
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -18,46 +17,13 @@ import (
 	"github.com/apogee-mq/apogee/netio/admin"
 )
 
-// clusterStatus asks every broker at once, since some may be paused or cut off, and prefers one that has a leader.
-// It also returns the broker that answered.
+// clusterStatus also returns the broker that answered.
 func (t *target) clusterStatus(ctx context.Context) (status remoting.ClusterStatus, from string, err error) {
-	addresses, err := t.addresses(ctx, (*admin.Client).Brokers)
-	if err != nil {
-		return status, "", err
-	}
-	ctx, cancel := context.WithTimeout(ctx, admin.CallTimeout/2)
-	defer cancel()
-	type answer struct {
-		status remoting.ClusterStatus
-		from   string
-		err    error
-	}
-	answers := make(chan answer, len(addresses))
-	for _, address := range addresses {
-		go func() {
-			a := answer{from: address}
-			var body []byte
-			if body, a.err = t.callAt(ctx, address, remoting.Command{Code: remoting.GetClusterStatus}); a.err == nil {
-				a.err = json.Unmarshal(body, &a.status)
-			} else if remoting.StatusOf(a.err) == remoting.RequestCodeNotSupported {
-				a.err = fmt.Errorf("%s runs without automatic failover, which the key `peers` turns on", address)
-			}
-			answers <- a
-		}()
-	}
-	var failures []error
-	for range addresses {
-		a := <-answers
-		if failures = append(failures, a.err); a.err == nil {
-			if status, from = a.status, a.from; status.Leader != "" {
-				break
-			}
-		}
-	}
-	if from == "" {
-		return status, "", errors.Join(failures...)
-	}
-	return status, from, nil
+	err = t.use(func(c *admin.Client) (err error) {
+		status, from, err = c.Failover(ctx)
+		return err
+	})
+	return status, from, err
 }
 
 // findNode gives the one node that has an address or a host: a replica, or else a peer that runs none.
