@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [java]
+  build-tags: [java, browser]
 
 linters:
   default: standard
