@@ -21,6 +21,8 @@ type TraceEvent struct {
 	Client string `json:"client"`
 	Failed bool   `json:"failed"`
 	Millis int64  `json:"millis"` // that it took
+
+	stage int // 0 for the send, then 1 for a delivery and 2 for its end
 }
 
 func (c *Client) trace(ctx context.Context, id string) ([]TraceEvent, error) {
@@ -35,7 +37,10 @@ func (c *Client) trace(ctx context.Context, id string) ([]TraceEvent, error) {
 			events = append(events, parseTrace(report, id)...)
 		}
 	}
-	slices.SortStableFunc(events, func(a, b TraceEvent) int { return cmp.Compare(a.Time, b.Time) })
+	// A producer may note the time only once it is answered, when a consumer has the message already.
+	slices.SortStableFunc(events, func(a, b TraceEvent) int {
+		return cmp.Or(cmp.Compare(min(a.stage, 1), min(b.stage, 1)), cmp.Compare(a.Time, b.Time), cmp.Compare(a.stage, b.stage))
+	})
 	return events, unless(err, remoting.NoPermission)
 }
 
@@ -51,17 +56,17 @@ func parseTrace(report *Message, id string) (events []TraceEvent) {
 			n, _ := strconv.ParseInt(f[i], 10, 64)
 			return n
 		}
-		e, about := TraceEvent{Time: number(1), Group: f[3], Client: report.BornHost}, f[5]
+		e, about := TraceEvent{Time: number(1), Group: f[3], Client: report.BornHost, stage: 1}, f[5]
 		switch f[0] {
 		case "Pub":
-			e.What, e.Millis, e.Failed = "sent", number(10), f[13] == "false"
+			e.What, e.Millis, e.Failed, e.stage = "sent", number(10), f[13] == "false", 0
 		case "SubBefore":
 			if e.What = "received"; number(6) > 0 {
 				e.What = "received, retry " + f[6]
 			}
 		case "SubAfter":
 			about, e.What, e.Group, e.Time = f[2], "processed", f[8], cmp.Or(number(7), report.Born)
-			e.Millis, e.Failed = number(3), f[4] == "false"
+			e.Millis, e.Failed, e.stage = number(3), f[4] == "false", 2
 		case "EndTransaction":
 			e.What = "transaction: " + strings.ToLower(strings.TrimSuffix(f[11], "_MESSAGE"))
 		case "Recall":

@@ -44,8 +44,9 @@ export function sendMessage(to) {
 
 /** @param {GroupDetail} group */
 export function resetOffsets(group) {
-  const topic = select("topic", [["", "All that it consumes"]]);
-  topic.append(...group.activity.topics.map((name) => h("option", { value: name }, name)));
+  const topic = input("topic", { placeholder: "All that it consumes" });
+  const consumed = h("datalist", { id: "consumed" }, group.activity.topics.map((value) => h("option", { value })));
+  topic.setAttribute("list", consumed.id);
   const to = select("to", [["time", "A time"], ["0", "The earliest message"], ["-1", "The end, skipping all"]]);
   const time = input("time", { type: "datetime-local", step: "1", required: true, value: stamp(Date.now() - 600_000).slice(0, 19).replace(" ", "T") });
   const effect = h("p", "effect");
@@ -53,7 +54,7 @@ export function resetOffsets(group) {
   const reset = async (dryRun) => {
     const at = to.value === "time" ? new Date(time.value).getTime() : Number(to.value);
     if (!(at <= Date.now()) || (to.value === "time" && at < 0)) throw new Error("Give a time in the past.");
-    const moves = await call("reset", { group: group.name, topic: topic.value, time: at, dryRun });
+    const moves = await call("reset", { group: group.name, topic: topic.value.trim(), time: at, dryRun });
     const [again, skipped] = [sum(moves, (m) => Math.max(m.from - m.to, 0)), sum(moves, (m) => Math.max(m.to - m.from, 0))];
     return `${group.name} will consume ${counted(again, "message")} again, and skip ${count(skipped)}.`;
   };
@@ -64,7 +65,7 @@ export function resetOffsets(group) {
     const text = await reset(true).catch(reason);
     if (mine === turn) fill(effect, text);
   };
-  ask("Reset offsets", h("div", { className: "fields", oninput: preview }, field("Topic", topic), h("div", "pair", field("To", to), field("Local time", time)), effect),
+  ask("Reset offsets", h("div", { className: "fields", oninput: preview }, field("Topic", topic), consumed, h("div", "pair", field("To", to), field("Local time", time)), effect),
     "Reset", () => reset(false));
   preview();
 }

@@ -33,14 +33,14 @@ export function live(signal, load, draw, every = 2000) {
     const mine = ++turn;
     let goOn = every > 0;
     if (asked || !document.hidden) {
-      /** @type {Child} */
-      const content = await load().then(draw).catch((error) => {
+      /** @type {() => Child} */
+      const content = await load().then((data) => () => draw(data), (error) => {
         const status = error instanceof Refused ? error.status : 0;
-        goOn &&= status !== 403; // asking again would only fill the list of refusals
-        return notice(status === 403 || status === 404 ? "plain" : "bad", reason(error));
+        goOn &&= status !== 403 && status !== 404; // asking again would only fill the list of refusals
+        return () => notice(status === 403 || status === 404 ? "plain" : "bad", reason(error));
       });
       if (mine !== turn || signal.aborted) return;
-      if (asked || !isInUse(element)) fill(element, content);
+      if (asked || !isInUse(element)) fill(element, content());
       element.classList.remove("loading");
     }
     if (goOn) timer = setTimeout(update, every, false);

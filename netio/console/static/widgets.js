@@ -12,6 +12,9 @@ export function address(section, name = "", query = {}) {
 /** @param {string} section @param {string} name @param {Child} [text] */
 export const link = (section, name, text = name) => h("a", { href: address(section, name) }, text);
 
+/** @param {string} section */
+export const back = (section) => link(section, "", `← All ${section.replace("-", " ")}`);
+
 /** @param {Child} title @param {Child} subtitle @param {Child[]} actions */
 export function heading(title, subtitle, ...actions) {
   return h("header", "heading", h("div", "", h("h1", "", title), h("p", "", subtitle)), h("div", "actions", actions));

@@ -2,7 +2,7 @@ import { call } from "../api.js";
 import { h } from "../dom.js";
 import { count, counted } from "../format.js";
 import { live } from "../live.js";
-import { badge, card, code, empty, heading, link, muted, notice, table, when } from "../widgets.js";
+import { badge, card, code, empty, heading, link, notice, table, when } from "../widgets.js";
 
 /** The alerts that fire, and the brokers that cannot say. @param {BrokerStatus[]} brokers */
 export function troubles(brokers) {
@@ -15,8 +15,8 @@ export function troubles(brokers) {
 /** @param {BrokerStatus[]} brokers */
 export function alertNotices(brokers) {
   const all = troubles(brokers);
-  return all.length > 0 && notice("warn", link("alerts", "", h("strong", "", `${counted(all.length, "alert")} firing`)),
-    all.slice(0, 3).map((alert) => h("p", "", alert.message)));
+  return all.length > 0 && notice("warn", h("div", "summary", link("alerts", "", h("strong", "", `${counted(all.length, "alert")} firing`)),
+    h("div", "", all.slice(0, 3).map((alert) => h("p", "sentence", alert.message)))));
 }
 
 /** @param {Visit} visit */
@@ -24,7 +24,7 @@ export function alertsPage({ signal }) {
   return [
     heading("Alerts", "What needs attention, and why clients were turned away"),
     card("Firing", live(signal, () => call("status", {}), (brokers) => table(troubles(brokers), [
-      { title: "Alert", cell: (a) => badge("warn", a.name) },
+      { title: "Alert", cell: (a) => badge("warn", a.name.replaceAll("_", " ")) },
       { title: "What", kind: "wide", cell: (a) => a.message },
       { title: "Broker", cell: (a) => code(a.broker.address) },
       { title: "Since", kind: "number", cell: (a) => when(a.since) },
@@ -35,6 +35,6 @@ export function alertsPage({ signal }) {
       { title: "Client", cell: (r) => code(r.client) },
       { title: "Times", kind: "number", cell: (r) => count(r.count) },
       { title: "Last", kind: "number", cell: (r) => when(r.last) },
-    ], empty("No request has been refused lately.", "check"))), muted("Clients often word these badly")),
+    ], empty("No request has been refused lately.", "check")))),
   ];
 }

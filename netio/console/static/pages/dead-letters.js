@@ -3,14 +3,14 @@ import { call } from "../api.js";
 import { h } from "../dom.js";
 import { bytes, count, sum } from "../format.js";
 import { live } from "../live.js";
-import { badge, button, card, code, empty, figure, heading, link, meter, muted, table, when } from "../widgets.js";
+import { back, badge, button, card, code, empty, figure, heading, link, meter, muted, table, when } from "../widgets.js";
 
 /** @param {Visit} visit */
 export function deadLettersPage({ name, signal }) {
   /** @param {string} title @param {SetAside} of */
   const messages = (title, of) => live(signal, () => call("dead-letters", of), (rows) =>
     card(title, letterTable(rows), h("span", "actions", progress(rows), redriveButton(of, rows))));
-  if (name) return [heading(name, link("dead-letters", "", "Dead letters")), messages("Dead letters, oldest first", { group: name })];
+  if (name) return [heading(name, back("dead-letters")), messages("Dead letters, oldest first", { group: name })];
   return [
     heading("Dead letters", "What consumers kept failing on, and transactions that nobody decided"),
     card("Groups", live(signal, () => call("dead-letters", {}), groupTable)),

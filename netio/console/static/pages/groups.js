@@ -4,7 +4,9 @@ import { h } from "../dom.js";
 import { count, counted, rate, span } from "../format.js";
 import { listing } from "../listing.js";
 import { live } from "../live.js";
-import { badge, button, card, code, figure, heading, link, meter, muted, notice, table, tiles } from "../widgets.js";
+import { back, badge, button, card, code, figure, heading, link, meter, muted, notice, table, tiles } from "../widgets.js";
+
+const fullBar = 100; // the least lag that fills one, so that a group that keeps up looks it
 
 /** @param {Activity | null} activity */
 function state(activity) {
@@ -16,7 +18,7 @@ function state(activity) {
 
 /** @param {Group[]} groups @param {boolean} searched */
 export function groupTable(groups, searched) {
-  const worst = Math.max(1, ...groups.map((g) => g.activity?.lag ?? 0));
+  const worst = Math.max(fullBar, ...groups.map((g) => g.activity?.lag ?? 0));
   return table(groups, [
     { title: "Group", cell: (g) => link("groups", g.name) },
     { title: "State", cell: (g) => state(g.activity) },
@@ -44,7 +46,7 @@ export function groupPage({ name, signal }) {
   const reset = button("Reset offsets", () => shown && resetOffsets(shown), { icon: "rewind" });
   reset.disabled = true;
   return [
-    heading(name, link("groups", "", "Groups"), reset),
+    heading(name, back("groups"), reset),
     live(signal, () => call("group", name), (group) => {
       [shown, reset.disabled] = [group, false];
       return groupDetail(group);
@@ -55,14 +57,14 @@ export function groupPage({ name, signal }) {
 /** @param {GroupDetail} group */
 function groupDetail({ name, activity, members, subscriptions, queues, maxRetries }) {
   const { mismatch } = activity;
-  const worst = queues.reduce((most, q) => Math.max(most, q.lag), 1);
+  const worst = queues.reduce((most, q) => Math.max(most, q.lag), fullBar);
   return [
     mismatch && notice("bad", h("strong", "", `Members subscribe differently to ${mismatch.topic}, so each misses messages.`),
       " Give them one subscription, or a group each.",
       [0, 1].map((i) => h("p", "", mismatch.clients[i], ": ", code(mismatch.expressions[i])))),
     tiles(["Lag", count(activity.lag), activity.lag ? `oldest ${span(activity.lagMillis)}` : "caught up"],
-      ["Out a second", rate(activity.outRate), "over the last minute"], ["Members", count(activity.memberCount), state(activity)],
-      ["Dead letters", link("dead-letters", name, count(activity.deadLetters)), `after ${counted(maxRetries + 1, "attempt")}, unless a client says`]),
+      ["Messages out a second", rate(activity.outRate), "over the last minute"], ["Members", count(activity.memberCount), state(activity)],
+      ["Dead letters", link("dead-letters", name, count(activity.deadLetters)), `by default after ${counted(maxRetries + 1, "attempt")}`]),
     members.length > 0 && h("div", "columns",
       card("Members", table(members, [
         { title: "Client", kind: "wide", cell: (m) => m.clientId },

@@ -1,15 +1,15 @@
 import { call } from "../api.js";
 import { h } from "../dom.js";
 import { bytes, counted, hexDump, span, stamp } from "../format.js";
-import { live } from "../live.js";
-import { badge, card, code, empty, facts, heading, link, muted, notice, table } from "../widgets.js";
+import { live, refresh } from "../live.js";
+import { badge, button, card, code, empty, facts, heading, link, muted, notice, table } from "../widgets.js";
 
 /** @type {Record<string, import("../widgets.js").Tone>} */
 const tones = { consumed: "good", "in flight": "accent", "not yet consumed": "warn", retried: "warn", "dead letter": "bad" };
 
 /** @param {Visit} visit */
 export function messagePage({ name, signal }) {
-  return [heading("Message", link("messages", "", "Messages")), live(signal, () => call("message", name), messageDetail, 0)];
+  return [heading("Message", link("messages", "", "← Find another"), button("Refresh", refresh)), live(signal, () => call("message", name), messageDetail, 0)];
 }
 
 /** @param {MessageHistory} m */

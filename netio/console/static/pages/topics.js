@@ -3,8 +3,8 @@ import { call } from "../api.js";
 import { h } from "../dom.js";
 import { count, rate } from "../format.js";
 import { listing } from "../listing.js";
-import { live } from "../live.js";
-import { address, badge, button, card, facts, figure, heading, link, meter, muted, table, tiles, when } from "../widgets.js";
+import { live, refresh } from "../live.js";
+import { address, back, badge, button, card, facts, figure, heading, link, meter, muted, table, tiles, when } from "../widgets.js";
 import { messageTable } from "./messages.js";
 
 /** @type {Record<string, string>} */
@@ -34,9 +34,9 @@ export function topicsPage(visit) {
 
 /** @param {Visit} visit */
 export function topicPage({ name, signal }) {
-  const browse = h("a", { href: address("messages", "", { topic: name }) }, "Search");
+  const browse = h("span", "actions", h("a", { href: address("messages", "", { topic: name }) }, "Search"), button("Refresh", refresh));
   return [
-    heading(name, link("topics", "", "Topics"), button("Send a message", () => sendMessage(name), { icon: "send", primary: true })),
+    heading(name, back("topics"), button("Send a message", () => sendMessage(name), { icon: "send", primary: true })),
     live(signal, () => call("topic", name), topicDetail),
     card("Latest messages", live(signal, () => call("latest", { topic: name }), (all) => messageTable(all, false), 0), browse),
   ];
@@ -46,7 +46,7 @@ export function topicPage({ name, signal }) {
 function topicDetail(topic) {
   const longest = topic.queues.reduce((most, q) => Math.max(most, q.maxOffset - q.minOffset), 1);
   return [
-    tiles(["Messages", count(topic.contents?.messages ?? 0)], ["In a second", rate(topic.contents?.inRate ?? 0)],
+    tiles(["Messages", count(topic.contents?.messages ?? 0)], ["Messages in a second", rate(topic.contents?.inRate ?? 0)],
       ["Queues", count(topic.queueCount)], ["Last message", when(topic.contents?.lastStored)]),
     h("div", "columns",
       card("Queues", table(topic.queues, [
