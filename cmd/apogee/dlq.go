@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -68,7 +69,7 @@ func printDeadLetters(t *table, rows []admin.DeadLetters) {
 	t.row("GROUP", "BROKER", "WAITING", "REDRIVE")
 	var messages []remoting.DeadLetter
 	for _, row := range rows {
-		t.row(row.Group, row.Broker, row.Waiting, describeRedrive(row.Redrive))
+		t.row(cmp.Or(row.Group, "(transactions)"), row.Broker, row.Waiting, describeRedrive(row.Redrive))
 		messages = append(messages, row.Messages...)
 	}
 	if len(messages) > 0 {

@@ -42,7 +42,9 @@ func newTopicPurgeCommand(t *target) *cobra.Command {
 		}
 		return show(map[string]any{"name": args[0], "purged": purged}, func(t *table) {
 			t.line("Purged %s from topic %s.", counted(purged, "message"), args[0])
-			t.line("Their disk space comes back when their part of the log expires, after fileReservedTime.")
+			if purged > 0 {
+				t.line("The disk space comes back when that part of the log expires, after fileReservedTime.")
+			}
 		})
 	})
 	return cmd
