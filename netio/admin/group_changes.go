@@ -39,16 +39,21 @@ func (c *Client) DeleteGroup(ctx context.Context, name string) ([]string, error)
 		return nil, err
 	}
 	// The topics go first, so that the group is still there to be deleted again if they fail.
+	var staleRoutes error
 	for _, topic := range []string{remoting.DLQPrefix + name, remoting.RetryPrefix + name} {
 		holders, err := c.holdersIfAny(ctx, topic)
 		if len(holders) > 0 {
-			_, err = c.DeleteTopic(ctx, topic)
+			if _, err = c.change(ctx, masters, Request(remoting.DeleteTopicInBroker, "topic", topic)); err == nil {
+				// Apogee gives every retry topic a route, so there a refusal leaves nothing behind.
+				staleRoutes = errors.Join(staleRoutes, unless(c.dropRoute(ctx, topic), remoting.NoPermission))
+			}
 		}
 		if err != nil {
 			return nil, err
 		}
 	}
-	return c.change(ctx, masters, Request(remoting.DeleteGroup, "groupName", name, "cleanOffset", true))
+	done, err := c.change(ctx, masters, Request(remoting.DeleteGroup, "groupName", name, "cleanOffset", true))
+	return done, errors.Join(err, staleRoutes)
 }
 
 // Times of a [Reset] that are no clock's.

@@ -34,7 +34,7 @@ func (c *Client) Find(ctx context.Context, s Search) (found []*Message, err erro
 	// The two kinds of id look alike. The address in one is never dialled: it may be anybody's.
 	host, position, err := record.ParseID(s.ID)
 	mayBeOffsetID := err == nil && position >= 0 && strings.EqualFold(string(record.AppendID(nil, host, position)), s.ID)
-	if i := slices.IndexFunc(brokers, func(b Broker) bool { return b.Addr == host.String() }); i >= 0 {
+	if i := slices.IndexFunc(brokers, func(b Broker) bool { return b.Addr == host.String() }); mayBeOffsetID && i >= 0 {
 		return c.messageAt(ctx, brokers[i], position, s.BodyLimit)
 	}
 	brokers = firstOfEachName(brokers)

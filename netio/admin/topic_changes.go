@@ -148,13 +148,18 @@ func (c *Client) DeleteTopic(ctx context.Context, name string) ([]string, error)
 	if err != nil {
 		return done, err
 	}
-	// RocketMQ's name servers keep a route until they are told. Apogee's have dropped it by now, and may not know the user.
-	return done, ForEach(c.nameServers, func(address string) error {
+	return done, c.dropRoute(ctx, name)
+}
+
+// dropRoute is for RocketMQ's name servers, which keep a deleted topic's route until they are told.
+// Apogee's have dropped it by now, and may not know the user.
+func (c *Client) dropRoute(ctx context.Context, name string) error {
+	return ForEach(c.nameServers, func(address string) error {
 		if _, err := c.Call(ctx, address, Request(remoting.GetRoute, "topic", name)); remoting.StatusOf(err) == remoting.TopicNotExist {
 			return nil
 		}
 		if _, err := c.Call(ctx, address, Request(remoting.DeleteTopicInNamesrv, "topic", name)); err != nil {
-			return fmt.Errorf("the topic is deleted, but a name server may still have its route: %w", err)
+			return fmt.Errorf("topic %s is deleted, but a name server may still have its route: %w", name, err)
 		}
 		return nil
 	})

@@ -5,6 +5,7 @@ package browser
 import (
 	"fmt"
 	"io"
+	"math/rand/v2"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -101,6 +102,23 @@ func TestTroublesAreShownAndDeadLettersRedriven(t *testing.T) {
 	p.expect("1 dead letter will go back to " + failing)
 	p.click("Redrive")
 	p.expect(failing + " 1 sent back 0")
+}
+
+func TestFailoverIsShownAndAbandonedTransactionsRedriven(t *testing.T) {
+	host := fmt.Sprintf("127.%d.%d.1", 1+rand.IntN(254), rand.IntN(256)) // since peers keep the default ports
+	d, broker := start(t, harness.Settings{
+		"peers": host, "bindAddress": host, "listenPort": "10911", "namesrvListenPort": "9876", "minInSyncReplicas": "1",
+		"transactionTimeOut": "0", "transactionCheckInterval": "100ms", "transactionCheckMax": "1",
+	})
+	p := open(t, "http://"+d.HTTP+"/#/cluster")
+	p.expect(d.Broker+" master in sync", "writes need 1 in sync", "Leader "+d.Namesrv)
+	broker.Do(harness.SendRequest(broker.NewTopic(1), "half", harness.Properties("TRAN_MSG", "true", "PGROUP", "shop", "UNIQ_KEY", "HALF1")))
+	p.click("Dead letters")
+	p.expect("HALF1")
+	p.click("Redrive")
+	p.expect("The producers of 1 abandoned transaction")
+	p.click("Redrive")
+	p.expect("1 sent back")
 }
 
 func TestTenThousandTopicsComeAPageAtATime(t *testing.T) {

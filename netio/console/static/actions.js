@@ -11,7 +11,7 @@ export async function createTopic() {
   const clusters = [...new Set(brokers.map((broker) => broker.cluster))];
   const name = input("name", { required: true, placeholder: "orders" });
   const queues = input("queues", { type: "number", min: "1", value: "8", required: true });
-  const type = select("type", [["", "Any"], ["NORMAL", "Normal"], ["FIFO", "FIFO"], ["DELAY", "Delay"], ["TRANSACTION", "Transaction"], ["PRIORITY", "Priority"]]);
+  const type = select("type", [["", "Any"], ["NORMAL", "Normal"], ["FIFO", "FIFO"], ["DELAY", "Delay"], ["TRANSACTION", "Transaction"], ["PRIORITY", "Priority"], ["LITE", "Lite"]]);
   const cluster = select("cluster", clusters.map((each) => [each, each]));
   const fields = [
     field("Name", name),
