@@ -145,6 +145,11 @@ func TestCLITellsWhatEachGroupDidWithAMessage(t *testing.T) {
 	require.Equal(t, []string{"sent", "received", "processed"}, []string{h.Trace[0].What, h.Trace[1].What, h.Trace[2].What})
 	require.Contains(t, sh.words("message", sent.OffsetMsgID), "done consumed 0 failing dead letter 1 idle not yet consumed 0 picky filtered out 0")
 	require.Contains(t, sh.words("group", "describe", "failing"), "Dead letters 1")
+	sh.run("dlq", "redrive", "failing")
+	broker.AwaitOffset(topic, 0, 1)
+	broker.Commit("failing", topic, 2)
+	again := printedJSON[[]admin.History](sh, "message", sent.MsgID, "--topic", topic)[1]
+	require.Equal(t, []admin.Outcome{{Group: "failing", State: admin.Consumed}}, again.Groups)
 	sh.run("group", "delete", "failing", "--yes")
 	require.NotContains(t, sh.run("topic", "list", "--all"), "%DLQ%failing")
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/apogee-mq/apogee/messages/filter"
+	"github.com/apogee-mq/apogee/messages/record"
 	"github.com/apogee-mq/apogee/messages/remoting"
 )
 
@@ -51,6 +52,7 @@ func (c *Client) History(ctx context.Context, m *Message) (h History, err error)
 	if err != nil {
 		return h, unless(err, remoting.NoPermission)
 	}
+	groups = slices.DeleteFunc(groups, func(group string) bool { return m.onlyFor != 0 && m.onlyFor != record.OnlyFor(group) })
 	h.Groups, err = Each(groups, func(group string) (Outcome, error) {
 		outcome, err := c.outcome(ctx, m, group)
 		if remoting.StatusOf(err) == remoting.NoPermission {
@@ -113,7 +115,9 @@ func (c *Client) outcome(ctx context.Context, m *Message, group string) (Outcome
 			return o, err
 		}
 		for _, again := range found {
-			o.State, o.Retries = copies.state, max(o.Retries, again.Retries)
+			if again.position > m.position { // or else m is a redriven copy of it
+				o.State, o.Retries = copies.state, max(o.Retries, again.Retries)
+			}
 		}
 	}
 	return o, nil

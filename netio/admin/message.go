@@ -42,6 +42,7 @@ type Message struct {
 	holder     Broker
 	position   int64
 	properties record.Properties
+	onlyFor    int64 // of a redriven copy; see [record.OnlyFor]
 }
 
 // Body is the unpacked body.
@@ -70,7 +71,7 @@ func newMessage(r record.Record, holder Broker, bodyLimit int) *Message {
 		OffsetID: string(record.AppendID(nil, r.StoreHost(), r.Position())), Topic: string(r.Topic()), Broker: holder.Name,
 		QueueID: r.QueueID(), Offset: r.QueueOffset(), Born: parts.BornTime, BornHost: parts.BornHost.String(), Stored: r.StoreTime(),
 		Retries: r.ReconsumeTimes(), Properties: map[string]string{}, Size: len(r.Body()),
-		holder: holder, position: r.Position(), properties: bytes.Clone(r.Properties()),
+		holder: holder, position: r.Position(), properties: bytes.Clone(r.Properties()), onlyFor: min(r.PreparedPosition(), 0),
 	}
 	for name, value := range m.properties.All() {
 		m.Properties[string(name)] = string(value)
