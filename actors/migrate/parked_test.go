@@ -59,7 +59,7 @@ func TestOnlyTimersThatHaveNotFiredAreCarried(t *testing.T) {
 	s := newSource(t, "t")
 	s.store(parked(wheel, "fired", "TIMER_OUT_MS", epoch-1000))
 	s.store(parked(wheel, "fired since the checkpoint", "TIMER_OUT_MS", epoch))
-	s.store(message("t", "fired since the checkpoint", "TIMER_OUT_MS", epoch, "TIMER_DEQUEUE_MS", s.now))
+	s.store(message("t", "fired since the checkpoint", "TIMER_OUT_MS", epoch))
 	s.store(parked(wheel, "pending", "TIMER_OUT_MS", epoch+5000, "TIMER_DELIVER_MS", epoch+5250))
 	s.store(parked(wheel, "recalled", "TIMER_OUT_MS", epoch+6000))
 	s.store(parked(wheel, "0", "TIMER_OUT_MS", epoch+6000, "TIMER_DEL_UNIQKEY", "t+recalled"))

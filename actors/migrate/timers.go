@@ -77,7 +77,7 @@ func (m *migration) noteFired(r record.Record) {
 	if r.StoreTime() < m.timers.earliest {
 		return
 	}
-	if r.Properties().Get(rocketmq.PropertyFiredAt) != nil {
+	if r.Properties().Get(rocketmq.PropertySlotTime) != nil {
 		m.timers.ended[timerIdentity(r, r.Topic(), number(r, rocketmq.PropertyRolls))]++
 	}
 	// A delay level's copy still names its topic.

@@ -29,7 +29,6 @@ const (
 	PropertyRealTopic = "REAL_TOPIC"
 	PropertyRealQueue = "REAL_QID"
 	PropertySlotTime  = "TIMER_OUT_MS"
-	PropertyFiredAt   = "TIMER_DEQUEUE_MS"
 	PropertyRolls     = "TIMER_ROLL_TIMES" // how often a far timer has been written again
 	PropertyRecalls   = "TIMER_DEL_UNIQKEY"
 	PropertyFirstHalf = "TRAN_PREPARED_QUEUE_OFFSET"
