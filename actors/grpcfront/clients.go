@@ -18,6 +18,8 @@ import (
 const (
 	// reconnectGrace is how long a client keeps its messages after its stream has ended. SDKs reopen it after a second.
 	reconnectGrace = 3 * time.Second
+	// goodbyeGrace is how long a client that has said goodbye may leave its stream open.
+	goodbyeGrace = 30 * time.Second
 	// silenceLimit ends a client that has no stream. SDKs send a heartbeat every ten seconds.
 	silenceLimit = 30 * time.Second
 	// maxPendingCommands is above the transaction checks that may be open for one topic.

@@ -63,17 +63,26 @@ func (s *Service) converse(c *call, conn *grpcio.Conn, stream grpc.ServerStream)
 			}
 		}
 	}(c.Done())
+	dismissed := cl.alive.Done()
+	var overdue <-chan time.Time
 	for err == nil {
 		var say *mqv2.TelemetryCommand
 		select {
 		case next := <-heard:
+			if cl.alive.Err() != nil {
+				return nil // it speaks after its goodbye, and needs a new session for that
+			}
 			say, err = s.hear(c, cl, next)
 		case next := <-cl.commands:
 			say = next()
 		case err = <-ended:
 		case <-s.running.Done():
 			return status.Error(codes.Unavailable, "the server is stopping")
-		case <-cl.alive.Done():
+		case <-dismissed:
+			// The client ends the stream right after its goodbye. If the server were first, the Node.js SDK would
+			// open another a second later, which keeps its process from ever exiting.
+			dismissed, overdue = nil, time.After(goodbyeGrace)
+		case <-overdue:
 			return nil
 		}
 		if say != nil {
