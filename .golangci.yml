@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [java, browser]
+  build-tags: [java, browser, sdks]
 
 linters:
   default: standard

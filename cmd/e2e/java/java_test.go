@@ -36,6 +36,8 @@ func TestSuites(t *testing.T) {
 		{"client5", []string{"shared", "client5"}},
 		{"spring", []string{"spring"}},
 		{"import", []string{"import"}},
+		{"grpc5", []string{"grpc", "grpc5"}},
+		{"grpc-spring", []string{"grpc", "grpc-spring"}},
 	} {
 		if *class == "" || holdsClass(suite.sources) {
 			found = true

@@ -1,11 +1,9 @@
 package apogee;
 
-import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertThrows;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
-import java.util.ArrayList;
 import java.util.List;
 import org.apache.rocketmq.acl.common.AclClientRPCHook;
 import org.apache.rocketmq.acl.common.SessionCredentials;
@@ -100,19 +98,5 @@ class AccessTest extends EndToEnd {
         Inbox inbox = new Inbox(consumer, message -> !body(message).equals("订单") || message.getReconsumeTimes() > 0);
         start(consumer);
         return inbox;
-    }
-
-    private void apogee(String input, String... arguments) throws Exception {
-        List<String> command = new ArrayList<>(List.of(System.getProperty("apogee.binary"), "--user=admin", "-n", daemon().namesrv()));
-        command.addAll(1, List.of(arguments));
-        ProcessBuilder builder = new ProcessBuilder(command).redirectErrorStream(true);
-        builder.environment().clear();
-        builder.environment().put("APOGEE_PASSWORD", "admin-secret");
-        Process process = builder.start();
-        try (var in = process.getOutputStream()) {
-            in.write(input.getBytes(UTF_8));
-        }
-        String printed = new String(process.getInputStream().readAllBytes(), UTF_8);
-        assertEquals(0, process.waitFor(), printed);
     }
 }
