@@ -13,7 +13,7 @@ import (
 )
 
 // runDaemon returns when the daemon has drained after a signal, or has failed.
-func runDaemon(config settings.Config, command settings.Command, log zerolog.Logger) error {
+func runDaemon(config settings.Config, command settings.Command, log zerolog.Logger, ready func(*daemon.Daemon)) error {
 	role := map[settings.Command]daemon.Role{
 		settings.Serve: daemon.Combined, settings.Namesrv: daemon.NameServerOnly, settings.Broker: daemon.BrokerOnly,
 	}[command]
@@ -25,7 +25,7 @@ func runDaemon(config settings.Config, command settings.Command, log zerolog.Log
 		if err != nil {
 			return err
 		}
-		announce(log, config, d)
+		ready(d)
 		return errors.Join(awaitEnd(d, stop), d.Close())
 	})
 }
@@ -39,11 +39,10 @@ func awaitEnd(d *daemon.Daemon, stop <-chan struct{}) error {
 	}
 }
 
-// announce logs where the daemon listens. Scripts wait for this line, so no log level hides it.
+// announce logs where the daemon listens. Scripts wait for this line, so no log level hides it or holds it back.
 func announce(log zerolog.Logger, config settings.Config, d *daemon.Daemon) {
 	namesrv, broker := d.NamesrvAddr(), d.BrokerAddr()
-	log = log.Level(zerolog.InfoLevel)
-	line := log.Info()
+	line := log.Log().Stringer(zerolog.LevelFieldName, zerolog.InfoLevel)
 	var next string
 	if broker.IsValid() {
 		line.Stringer("broker", broker).Str("store", config.StorePathRootDir)

@@ -9,12 +9,13 @@ import (
 
 	"github.com/rs/zerolog"
 
+	"github.com/apogee-mq/apogee/actors/daemon"
 	"github.com/apogee-mq/apogee/actors/ephemeral"
 	"github.com/apogee-mq/apogee/actors/settings"
 )
 
 // runEphemeral also cleans up when its terminal closes, and outlives the reader of its output.
-func runEphemeral(config settings.Config, out io.Writer, log zerolog.Logger) error {
+func runEphemeral(config settings.Config, out io.Writer, log zerolog.Logger, ready func(*daemon.Daemon)) error {
 	signal.Ignore(syscall.SIGPIPE)
 	signals, release := stopSignals(syscall.SIGHUP)
 	defer release()
@@ -23,7 +24,7 @@ func runEphemeral(config settings.Config, out io.Writer, log zerolog.Logger) err
 		if err != nil {
 			return err
 		}
-		announce(log, config, s.Daemon())
+		ready(s.Daemon())
 		if err = json.NewEncoder(out).Encode(s); err == nil {
 			err = awaitEnd(s.Daemon(), stop)
 		}

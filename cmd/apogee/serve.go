@@ -6,6 +6,7 @@ import (
 	"github.com/rs/zerolog"
 	"github.com/spf13/cobra"
 
+	"github.com/apogee-mq/apogee/actors/daemon"
 	"github.com/apogee-mq/apogee/actors/settings"
 	"github.com/apogee-mq/apogee/cmd/conf"
 )
@@ -67,12 +68,17 @@ progress and stops; a second one stops at once.`,
 		if err != nil {
 			return err
 		}
-		log := newLogger(cmd.ErrOrStderr()).Level(level)
+		log, release := newStartingLogger(cmd.ErrOrStderr())
+		defer release()
+		ready := func(d *daemon.Daemon) {
+			announce(log, config, d)
+			release()
+		}
 		limitHeadroom()
 		if throwAway {
-			return runEphemeral(config, cmd.OutOrStdout(), log)
+			return runEphemeral(config, cmd.OutOrStdout(), log.Level(level), ready)
 		}
-		return runDaemon(config, command, log)
+		return runDaemon(config, command, log.Level(level), ready)
 	}
 	return cmd
 }

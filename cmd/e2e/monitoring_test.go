@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"net/http"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -44,6 +45,8 @@ func TestClusterReportsItsLostMasterAndIsReadyWhileItTakesSends(t *testing.T) {
 	}
 	nodes = masterFirst(t, nodes...)
 	for _, node := range nodes {
+		routine := regexp.MustCompile(`"level":"info".*`).FindString(node.Logs())
+		require.Contains(t, routine, "Apogee is listening")
 		harness.Await(t, "readiness", func() bool { return httpStatus(t, node, "/readyz") == http.StatusOK })
 	}
 	nodes[0].Kill()
