@@ -33,7 +33,7 @@ func (o *options) startRocketMQWithProxy(ctx context.Context, s *server) (err er
 		return err
 	}
 	s.grpc = rocketMQProxy
-	s.process, err = startJava(s.dir, "proxy.ProxyStartup", o.heap, forRocketMQBroker(s.masterSettings()), "-pm", "local", "-pc", conf, "-bc")
+	s.process, err = o.startJava(s.dir, "proxy.ProxyStartup", o.heap, forRocketMQBroker(s.masterSettings()), "-pm", "local", "-pc", conf, "-bc")
 	if err != nil {
 		return err
 	}

@@ -10,7 +10,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"os/exec"
 	"os/signal"
 	"path/filepath"
 	"syscall"
@@ -29,6 +28,8 @@ type options struct {
 	dir      string
 	json     string
 	chart    string
+	peers    bool
+	cache    string
 	workDir  string // set once the command has moved into its own network namespace
 }
 
@@ -53,6 +54,11 @@ func newCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "compare", Long: help, Args: cobra.NoArgs, SilenceUsage: true, SilenceErrors: true,
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			cache, err := os.UserCacheDir()
+			if err != nil {
+				return err
+			}
+			o.cache = filepath.Join(cache, "apogee")
 			rows, err := chooseRows(o.rows)
 			switch {
 			case err != nil:
@@ -73,6 +79,10 @@ func newCommand() *cobra.Command {
 	f.StringVar(&o.dir, "dir", launch.TempDir(), "where the stores go")
 	f.StringVar(&o.json, "json", "", "also write every round's figures to this `file`")
 	f.StringVar(&o.chart, "chart", "", "also draw the ratios in this SVG `file`")
+	f.BoolVar(&o.peers, "peers", false, "compare with NATS JetStream and Kafka instead")
+	for _, flag := range []string{"rows", "json", "chart"} {
+		cmd.MarkFlagsMutuallyExclusive("peers", flag)
+	}
 	f.StringVar(&o.workDir, workDirFlag, "", "")
 	f.Lookup(workDirFlag).Hidden = true
 	return cmd
@@ -80,7 +90,7 @@ func newCommand() *cobra.Command {
 
 // prepareAndIsolate does all that needs a network, and then runs the comparison without one.
 func (o *options) prepareAndIsolate(ctx context.Context) (err error) {
-	if err := fetchRocketMQ(ctx); err != nil {
+	if err := o.fetch(ctx); err != nil {
 		return err
 	}
 	dir, err := filepath.Abs(o.dir)
@@ -92,12 +102,20 @@ func (o *options) prepareAndIsolate(ctx context.Context) (err error) {
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(o.workDir)) }()
 	progress("building Apogee")
-	build := exec.CommandContext(ctx, "go", "build", "-o", o.apogeeBinary(), "github.com/apogee-mq/apogee/cmd/apogee")
-	build.Env = append(os.Environ(), "CGO_ENABLED=0")
-	if output, err := build.CombinedOutput(); err != nil {
-		return fmt.Errorf("building Apogee: %w\n%s", err, output)
+	if _, err := runTool(ctx, []string{"CGO_ENABLED=0"}, "go", "build", "-o", o.apogeeBinary(), "github.com/apogee-mq/apogee/cmd/apogee"); err != nil {
+		return err
 	}
 	return runIsolated(ctx, append(os.Args[1:], "--"+workDirFlag, o.workDir))
+}
+
+func (o *options) fetch(ctx context.Context) (err error) {
+	if !o.peers {
+		return o.fetchJars(ctx, rocketMQRelease, rocketMQPOM)
+	}
+	for _, p := range o.allPeers() {
+		err = errors.Join(err, p.fetch(ctx))
+	}
+	return err
 }
 
 func (o *options) apogeeBinary() string { return filepath.Join(o.workDir, "apogee") }
@@ -105,6 +123,9 @@ func (o *options) apogeeBinary() string { return filepath.Join(o.workDir, "apoge
 func (o *options) compare(ctx context.Context, rows []row) error {
 	if err := raiseLoopback(); err != nil {
 		return err
+	}
+	if o.peers {
+		return o.comparePeers(ctx, os.Stdout)
 	}
 	report, err := o.measureAll(ctx, rows)
 	if err != nil {
