@@ -8,12 +8,12 @@ import (
 )
 
 // ampleGarbage is enough between two collections to make their cost small.
-const ampleGarbage = 96 << 20
+const ampleGarbage = 64 << 20
 
-// gcPercent lets a small heap double between collections, as Go does, and a large one grow by a third. A large heap
+// gcPercent lets a small heap grow fivefold between collections, and a large one by a third. A large heap
 // is tables and buffers with few pointers, which are quick to collect and would be dear to hold twice.
 func gcPercent(liveBytes uint64) int {
-	return int(min(max(100*ampleGarbage/max(liveBytes, 1), 33), 100))
+	return int(min(max(100*ampleGarbage/max(liveBytes, 1), 33), 400))
 }
 
 // limitHeadroom applies [gcPercent] after each collection, unless the user has set GOGC.

@@ -23,5 +23,5 @@ func TestHeadroomShrinksWithALargeHeapAndComesBack(t *testing.T) {
 	large := make([]byte, 3*ampleGarbage)
 	settlesAt(33)
 	runtime.KeepAlive(large)
-	settlesAt(100)
+	settlesAt(400)
 }

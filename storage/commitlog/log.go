@@ -38,6 +38,7 @@ type Log struct {
 	written   atomic.Int64
 	synced    atomic.Int64
 	coldReads chan struct{}
+	asked     askedFor
 
 	syncing sync.Mutex // of two syncs at once, only one would hear of a failure
 	syncErr error

@@ -37,6 +37,9 @@ func (l *Log) Read(first, last int64, read func(*Reader) error) error {
 		l.coldReads <- struct{}{}
 		defer func() { <-l.coldReads }()
 	}
+	if first < last && last-first <= denseSpan && last < l.End()-recentBytes {
+		l.readAhead(first, last)
+	}
 	err := disk.Guard(func() error { return read(&r) })
 	if errors.Is(err, disk.ErrFault) && r.segment != nil {
 		return r.segment.damage(r.reading, "the file ends too soon or cannot be read")

@@ -45,6 +45,8 @@ type Mapping interface {
 	Bytes() []byte
 	// Resident tells whether reading at an offset would do without the disk.
 	Resident(offset int64) bool
+	// Prefetch asks for a stretch to be brought into memory, without waiting for it. It starts at a multiple of 64 KiB.
+	Prefetch(offset, size int64)
 }
 
 // ErrFault means that mapped bytes could not be read: the file was shortened, or the disk failed.

@@ -149,6 +149,10 @@ func (m *osMapping) Bytes() []byte { return m.MMap }
 
 func (m *osMapping) Close() error { return m.Unmap() }
 
+func (m *osMapping) Prefetch(offset, size int64) {
+	_ = unix.Madvise(m.MMap[offset:offset+size], unix.MADV_WILLNEED) // only advice
+}
+
 func (m *osMapping) Resident(offset int64) bool {
 	var state byte
 	page := &m.MMap[offset&^int64(os.Getpagesize()-1)]

@@ -132,3 +132,5 @@ func (m *mapping) Bytes() []byte {
 }
 
 func (m *mapping) Resident(int64) bool { return true }
+
+func (m *mapping) Prefetch(int64, int64) {}
