@@ -149,6 +149,7 @@ func (r *mendedReplay) finish(survey commitlog.Survey, report *Report) {
 	}
 	if r.inDoubt || r.lostAfter(0) {
 		r.state.Timers.DoubtCounts()
+		r.state.Gaps.SetEnd(survey.End.Position + commitlog.HeaderSize) // after the empty batch that ends a repair
 	}
 	r.seal(survey.End)
 	r.mender.SkipInLiteTopics()

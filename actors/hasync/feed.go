@@ -33,6 +33,9 @@ func (m *master) serve(conn *replication.Conn, hello replication.Hello) error {
 	g := m.generation
 	own := m.replica.hello(g, m.epoch)
 	w := replication.Meet(own, hello)
+	if hello.Log.Repaired && (w.Step == replication.Stream || w.Step == replication.Cut) {
+		return conn.Say(w) // it only needs to know what the master has, before it starts over
+	}
 	if w.Step != replication.Refuse && w.Step != replication.Empty && w.From >= own.Log.Start {
 		checksum, err := g.ChecksumAt(w.From)
 		if w.Checksum = &checksum; err != nil {

@@ -126,7 +126,7 @@ func (r *Replica) checkWelcome(g *pipeline.Generation, w replication.Welcome) er
 	case (w.Step != replication.Stream || w.From != end) && (w.Step != replication.Cut || w.From < 0 || w.From >= end):
 		return fmt.Errorf("it asks for step %.20q at log position %d, which makes no sense here", w.Step, w.From)
 	}
-	if w.Checksum != nil && w.From >= start && !g.Repaired() {
+	if w.Checksum != nil && w.From >= start {
 		if checksum, err := g.ChecksumAt(w.From); err != nil || checksum != *w.Checksum {
 			return fmt.Errorf("its log and this store's differ before position %d; %s", w.From, replication.StartAfresh)
 		}

@@ -274,3 +274,9 @@ func (n *node) flip(body string) {
 	}
 	t.Fatalf("no segment holds %q", body)
 }
+
+func (n *node) repair() {
+	report, err := storage.Repair(n.disk, storeDir, func(_, _ int64) {})
+	require.NoError(n.group.t, err)
+	require.NotEmpty(n.group.t, report.Damage)
+}

@@ -212,5 +212,6 @@ func (r *Replica) hello(g *pipeline.Generation, epoch uint32) replication.Hello 
 	history, end := g.History()
 	return replication.Hello{Group: r.o.Group, Node: r.o.Node, Epoch: epoch, Log: replication.Log{
 		ID: g.LogID(), Start: start, End: end, History: history[max(len(history)-mostEpochs, 0):], Blank: g.Blank(),
+		GapsEnd: g.Gaps.End(), Repaired: g.Repaired(),
 	}}
 }

@@ -14,6 +14,10 @@ type Log struct {
 	End     int64         `json:"end"`
 	History []state.Epoch `json:"history"` // oldest first; the oldest may be left out
 	Blank   bool          `json:"blank"`
+	// GapsEnd is [state.Gaps.End]. Only a snapshot gets a follower past what lies before it.
+	GapsEnd int64 `json:"gapsEnd,omitempty"`
+	// Repaired is set if this very store was repaired, so that it need not end where a batch of the master's does.
+	Repaired bool `json:"repaired,omitempty"`
 }
 
 // Hello is how a replica presents itself.
@@ -79,9 +83,11 @@ func Meet(master, follower Hello) Welcome {
 	switch {
 	case !related:
 		return Refusal("this store's log has no epoch in common with the master's; %s", StartAfresh)
+	case !f.Blank && m.Start <= w.From && w.From < m.GapsEnd:
+		return Refusal("a repair has taken entries out of the master's log, which this store may still hold; %s", StartAfresh)
 	case w.From < f.End:
 		w.Step = Cut
-	case f.End >= m.Start:
+	case f.End >= max(m.Start, m.GapsEnd):
 		w.Step = Stream
 	case f.End > 0:
 		w.Step = Empty

@@ -232,15 +232,38 @@ func TestSingleBrokerBecomesAClusterAndItsDamageIsRepaired(t *testing.T) {
 	old.Restart()
 	require.Same(t, old, masterFirst(t, s.start("serve", 1), s.start("serve", 2), old)[0])
 
-	path := old.Options.Store + "/commitlog/00000000000000000000"
+	spoilStored(t, old, "from before")
+	conn = harness.Dial(t, old.Broker)
+	harness.Await(t, "the repair", func() bool { return conn.Ask(harness.PullRequest(topic, 0)).Code == remoting.Success })
+	require.Equal(t, []string{"from before the cluster"}, harness.Bodies(conn.ReadQueue(topic, 0)))
+}
+
+func spoilStored(t *testing.T, d *harness.Daemon, text string) {
+	path := d.Options.Store + "/commitlog/00000000000000000000"
 	log, err := os.ReadFile(path)
 	require.NoError(t, err)
 	f, err := os.OpenFile(path, os.O_WRONLY, 0)
 	require.NoError(t, err)
-	_, err = f.WriteAt([]byte("FROM"), int64(strings.Index(string(log), "from before")))
+	_, err = f.WriteAt([]byte(strings.ToUpper(text)), int64(strings.Index(string(log), text)))
 	require.NoError(t, err)
 	require.NoError(t, f.Close())
-	conn = harness.Dial(t, old.Broker)
-	harness.Await(t, "the repair", func() bool { return conn.Ask(harness.PullRequest(topic, 0)).Code == remoting.Success })
-	require.Equal(t, []string{"from before the cluster"}, harness.Bodies(conn.ReadQueue(topic, 0)))
+}
+
+func TestRepairedFollowerCopiesItsMasterAfresh(t *testing.T) {
+	nodes := masterFirst(t, newSubnet(t).startThree()...)
+	conn, follower := harness.Dial(t, nodes[0].Broker), nodes[2]
+	topic := conn.NewTopic(1)
+	conn.Send(topic, "damaged on one")
+	masterFirst(t, nodes...)
+	follower.Stop()
+	spoilStored(t, follower, "damaged on one")
+	require.Zero(t, harness.Run(t, "store", "repair", follower.Options.Store).Status)
+	require.DirExists(t, follower.Options.Store+"/damaged")
+	conn.Send(topic, "meanwhile")
+	follower.Restart()
+	masterFirst(t, nodes...)
+	harness.Await(t, "a transfer to it", func() bool {
+		return harness.Run(t, "cluster", "transfer", follower.Broker, "-b", nodes[0].Broker).Status == 0
+	})
+	require.Equal(t, []string{"damaged on one", "meanwhile"}, harness.Bodies(harness.Dial(t, follower.Broker).ReadQueue(topic, 0)))
 }

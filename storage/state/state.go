@@ -40,6 +40,7 @@ type State struct {
 	Settings     *Settings
 	Accounts     *Accounts
 	Lites        *Lites
+	Gaps         *Gaps
 
 	mu     sync.RWMutex
 	tables []namedTable
@@ -68,6 +69,7 @@ func New() *State {
 	s.Settings = add(s, "settings", newSettings(s))
 	s.Accounts = add(s, "accounts", newAccounts(s))
 	s.Lites = add(s, "lites", newLites(s))
+	s.Gaps = add(s, "gaps", &Gaps{state: s})
 	s.byKind[entry.SendMark] = []table{} // only the key index has a use for it
 	return s
 }
