@@ -109,13 +109,16 @@ func (c *core) lock(r *request, now time.Time) {
 	held := []remoting.MessageQueue{}
 	var changed []state.QueueRef
 	var unlogged []*lease
+	var overLimit bool
 	for _, named := range r.Queues {
 		queue, exists := c.resolve(named)
 		if !exists {
 			continue
 		}
-		granted := c.leases.take(lockKey{r.Group, queue}, r.ClientID, now)
+		key := lockKey{r.Group, queue}
+		granted := c.leases.take(key, r.ClientID, now)
 		if granted == nil {
+			overLimit = overLimit || c.leases[key] == nil
 			continue
 		}
 		held = append(held, named)
@@ -123,6 +126,10 @@ func (c *core) lock(r *request, now time.Time) {
 		if !granted.logged || c.ctx.Store.Locks.Owner(r.Group, queue) != r.ClientID {
 			changed, unlogged = append(changed, queue), append(unlogged, granted)
 		}
+	}
+	if overLimit && len(held) == 0 { // an error would cost the client the locks that it has
+		r.Fail(remoting.Errorf(remoting.SystemError, "that would pass the limit of %d queue locks", MaxLocks))
+		return
 	}
 	if len(changed) == 0 {
 		r.done(held, nil)
