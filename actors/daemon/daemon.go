@@ -105,6 +105,9 @@ func (d *Daemon) start() error {
 		d.serveHTTP(nil)
 		return d.startWitness()
 	}
+	if err := d.tryPortsForNewStore(); err != nil {
+		return err
+	}
 	// The store comes first: if it is refused, nothing has been touched.
 	j, err := d.openStore()
 	if err != nil {

@@ -3,8 +3,11 @@ package daemon
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"net"
 	"net/netip"
+	"os"
+	"slices"
 	"syscall"
 
 	"github.com/apogee-mq/apogee/actors/settings"
@@ -37,6 +40,37 @@ func brokerPorts(addr netip.Addr, port int) ([]int, error) {
 
 func probe(addr netip.Addr, port int) (*net.TCPListener, error) {
 	return net.ListenTCP("tcp", net.TCPAddrFromAddrPort(netip.AddrPortFrom(addr, uint16(port))))
+}
+
+// tryPortsForNewStore keeps a start that is going to fail on a port in use from leaving an empty store behind.
+func (d *Daemon) tryPortsForNewStore() error {
+	if _, err := os.Stat(d.store.Dir); !errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	type use struct {
+		doing string
+		port  int
+	}
+	uses := []use{
+		{"starting the broker", d.cfg.ListenPort}, {"starting the broker", d.cfg.ListenPort - vipDistance},
+		{"opening " + settings.KeyGRPCServerPort, int(d.cfg.GRPCServerPort)}, {"opening " + settings.KeyHTTPListenPort, int(d.cfg.HTTPListenPort)},
+	}
+	if d.role == Combined {
+		uses = slices.Insert(uses, 0, use{"starting the name server", d.cfg.NamesrvListenPort})
+	}
+	for _, u := range uses {
+		if u.port <= 0 { // off, or any free one
+			continue
+		}
+		listener, err := netio.Bind(netip.AddrPortFrom(d.cfg.BindAddress, uint16(u.port)))
+		if err == nil {
+			err = listener.Close()
+		}
+		if err != nil {
+			return fmt.Errorf("%s: %w", u.doing, err)
+		}
+	}
+	return nil
 }
 
 // listenBeside opens the port that a key names, until the daemon closes. It returns nil for one that is off.

@@ -123,7 +123,9 @@ func TestStartIsRefusedWithTheCause(t *testing.T) {
 		"--namesrvListenPort=" + port(d.Namesrv): port(d.Namesrv) + ".*in use",
 		"--storePathRootDir=" + d.Options.Store:  regexp.QuoteMeta(d.Options.Store) + ".*(locked|in use)",
 	} {
-		result := harness.Run(t, "serve", "--listenPort=0", "--namesrvListenPort=0", "--mappedFileSizeCommitLog=33554432", "--storePathRootDir="+t.TempDir(), flag)
+		store := t.TempDir() + "/store"
+		result := harness.Run(t, "serve", "--listenPort=0", "--namesrvListenPort=0", "--mappedFileSizeCommitLog=33554432", "--storePathRootDir="+store, flag)
+		assert.NoDirExists(t, store)
 		assert.NotZero(t, result.Status, flag)
 		assert.Regexp(t, cause, result.Stderr)
 	}
