@@ -5,7 +5,6 @@ import (
 	"net"
 	"net/http"
 	"net/netip"
-	"slices"
 
 	"github.com/apogee-mq/apogee/messages/auth"
 	"github.com/apogee-mq/apogee/netio/admin"
@@ -40,7 +39,7 @@ func (d *Daemon) connectVisitor(user *auth.Account, from netip.AddrPort) *admin.
 		}
 		return elsewhere(ctx, addr)
 	}}
-	if !user.Super && slices.ContainsFunc(user.Rules, func(r auth.Rule) bool { return len(r.Sources) > 0 }) {
+	if user.DependsOnAddress() {
 		return admin.NewForBroker(dialer, d.routeAddr())
 	}
 	return admin.New(dialer, d.nameServers())

@@ -3,7 +3,6 @@ package daemon
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"hash/crc32"
 	"net"
 	"net/netip"
@@ -13,11 +12,10 @@ import (
 	"sync/atomic"
 
 	"github.com/apogee-mq/apogee/actors/failover"
-	"github.com/apogee-mq/apogee/actors/settings"
+	"github.com/apogee-mq/apogee/actors/grpcfront"
 	"github.com/apogee-mq/apogee/cluster/controller"
 	"github.com/apogee-mq/apogee/cluster/replication"
 	"github.com/apogee-mq/apogee/messages/remoting"
-	"github.com/apogee-mq/apogee/netio/certs"
 	"github.com/apogee-mq/apogee/netio/client"
 	"github.com/apogee-mq/apogee/netio/relay"
 )
@@ -42,32 +40,15 @@ func (d *Daemon) openFailover() (*control, error) {
 	if err != nil {
 		return nil, err
 	}
-	dialer, err := d.relayDialer()
-	if err != nil {
-		return nil, err
-	}
-	c.gate = relay.NewGate(dialer, d.cfg.SlaveReadEnable)
+	c.gate = relay.NewGate(client.Dialer{Via: d.dialer().Via}, d.cfg.SlaveReadEnable, func(request *remoting.Frame) bool {
+		return grpcfront.DependsOnAddress(d.security.guard, request)
+	})
 	d.brokerAddr = netip.AddrPortFrom(d.cfg.BrokerIP1, uint16(d.cfg.ListenPort))
 	return &control{
 		node: d.routeAddr(), controller: c, slaveID: c.slaveID(), nameServers: c.withOwnNameServers(d.cfg.Peers),
 		wrap: c.gate.Wrap, isMaster: c.gate.IsLocal, attach: c.attach, leave: c.leave, target: c.gate.Target,
 		status: func(ctx context.Context) (remoting.ClusterStatus, error) { return c.node.Load().Status(ctx) },
 	}, nil
-}
-
-// relayDialer reaches a master with TLS if this node asks that of its own clients, or of its calls to name servers.
-func (d *Daemon) relayDialer() (client.Dialer, error) {
-	cfg, from := d.cfg.Access, d.cfg.BindAddress
-	if cfg.TLSMode != settings.TLSEnforcing && !cfg.TLSDial && !cfg.TLSChecksServers {
-		return client.Dialer{From: from}, nil
-	}
-	current, err := certs.Client(certs.Files{Cert: cfg.TLSClientCert, Key: cfg.TLSClientKey, Trust: cfg.TLSClientTrust}, cfg.TLSChecksServers, d.log)
-	if err != nil {
-		return client.Dialer{}, fmt.Errorf("reading the files of tls.client.*: %w", err)
-	}
-	return client.Dialer{Via: func(ctx context.Context, addr string) (net.Conn, error) {
-		return client.Dialer{From: from, TLS: current()}.Socket(ctx, addr)
-	}}, nil
 }
 
 // startWitness makes a name server alone one of the controller's members, if it has peers.

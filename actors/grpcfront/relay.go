@@ -11,6 +11,7 @@ import (
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/apogee-mq/apogee/actors/access"
 	"github.com/apogee-mq/apogee/actors/frontend"
 	"github.com/apogee-mq/apogee/messages/mqv2"
 	"github.com/apogee-mq/apogee/messages/remoting"
@@ -157,6 +158,16 @@ func (s *Service) ServeRelayed(f *frontend.Frontend) {
 		}
 		return response, nil
 	}, remoting.RelayGRPC)
+}
+
+// DependsOnAddress tells whether a request is a passed-on call of a user whose rules name addresses. Only the node
+// that serves such a call checks it, so a replica that passed it on once more would lend the sender its own address.
+func DependsOnAddress(guard *access.Guard, request *remoting.Frame) bool {
+	if request.Code != remoting.RelayGRPC || !guard.Enabled() {
+		return false
+	}
+	user, err := guard.AuthenticateGRPC(string(request.Fields.Get(headerAuthorization)), string(request.Fields.Get(headerDateTime)))
+	return err != nil || user.DependsOnAddress() // the master may know a user that this replica has yet to hear of
 }
 
 // health remembers the masters whose last call failed.

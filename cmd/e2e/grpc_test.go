@@ -5,15 +5,21 @@ package e2e
 import (
 	"context"
 	"net"
+	"net/netip"
 	"slices"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
+	"google.golang.org/grpc/metadata"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/apogee-mq/apogee/actors/grpcfront/grpctest"
 	"github.com/apogee-mq/apogee/cmd/e2e/harness"
+	"github.com/apogee-mq/apogee/messages/auth"
 	"github.com/apogee-mq/apogee/messages/mqv2"
+	"github.com/apogee-mq/apogee/messages/remoting"
+	"github.com/apogee-mq/apogee/netio/client"
 )
 
 func TestGRPCClientsCarryOnThroughAFailoverWithoutANewRoute(t *testing.T) {
@@ -57,4 +63,42 @@ func TestBrokersOnOneMachineStartWithoutAKeyForGRPC(t *testing.T) {
 	require.Equal(t, net.JoinHostPort(s.hosts(1), "8081"), first.GRPC)
 	require.Contains(t, second.Logs(), "set grpcServerPort")
 	grpctest.Dial(t, []string{second.GRPC}).Send(grpctest.Message("t", "x"))
+}
+
+func TestAReplicaDoesNotLendItsAddressToAGRPCUser(t *testing.T) {
+	s := newSubnet(t)
+	var nodes []*harness.Daemon
+	for host := 1; host <= 3; host++ {
+		nodes = append(nodes, s.start("serve", host, "authenticationEnabled", "true", "authorizationEnabled", "true",
+			"initAuthenticationUser", superUser.User+":"+superUser.Password))
+	}
+	cli := operatorOf(t, nodes[0])
+	harness.Await(t, "a master", func() bool {
+		_, err := cli.try("", "topic create t")
+		return err == nil
+	})
+	cli.run("secret", "user create shop")
+	cli.run("", "acl grant shop Pub Topic:t --from "+s.hosts(1, 2, 3))
+
+	body, err := proto.Marshal(&mqv2.SendMessageRequest{Messages: []*mqv2.Message{grpctest.Message("t", "body")}})
+	require.NoError(t, err)
+	stored := func(from int, to *harness.Daemon, user auth.Credentials) bool {
+		headers, _ := metadata.FromOutgoingContext(grpctest.Dial(t, []string{to.GRPC}).As(user.User, user.Password).Ctx)
+		fields := map[string]string{"operation": "send"}
+		for name, values := range headers {
+			fields[name] = values[0]
+		}
+		conn, err := client.Dialer{From: netip.MustParseAddr(s.hosts(from))}.Dial(t.Context(), to.Broker)
+		require.NoError(t, err)
+		defer conn.Close()
+		response, err := conn.Call(t.Context(), remoting.Command{Code: remoting.RelayGRPC, Fields: fields, Body: body})
+		require.NoError(t, err)
+		return response.Err() == nil && response.Fields.Get("refusal") == nil
+	}
+	shop := auth.Credentials{User: "shop", Password: "secret"}
+	for _, d := range nodes {
+		harness.Await(t, "a call that is passed on", func() bool { return stored(9, d, superUser) })
+		require.False(t, stored(9, d, shop))
+	}
+	require.True(t, slices.ContainsFunc(nodes, func(d *harness.Daemon) bool { return stored(1, d, shop) }))
 }

@@ -87,3 +87,8 @@ func compareBool(a, b bool) int {
 	}
 	return -1
 }
+
+// DependsOnAddress tells whether it matters where the user's requests come from.
+func (a *Account) DependsOnAddress() bool {
+	return !a.Super && slices.ContainsFunc(a.Rules, func(r Rule) bool { return len(r.Sources) > 0 })
+}

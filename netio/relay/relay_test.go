@@ -61,7 +61,8 @@ type rig struct {
 
 func newRig(t *testing.T) *rig {
 	t.Parallel()
-	r := &rig{Gate: NewGate(client.Dialer{}, false), t: t, local: make(broker, 1000), master: make(broker, 1000)}
+	staysHere := func(request *remoting.Frame) bool { return request.Code == remoting.RelayGRPC }
+	r := &rig{Gate: NewGate(client.Dialer{}, false, staysHere), t: t, local: make(broker, 1000), master: make(broker, 1000)}
 	r.toMaster = Target{Mode: Forward, Master: listen(t, r.master)}
 	var err error
 	r.socket, err = net.Dial("tcp", listen(t, r.Wrap(r.local)))
@@ -115,6 +116,13 @@ func TestWaitingRequestsAreServedHereOnceThisNodeIsMaster(t *testing.T) {
 	r.barrier()
 	r.Set(Target{Mode: Local})
 	r.local.next(t, remoting.SendMessage)
+}
+
+func TestWhatMustStayHereIsNotPassedOn(t *testing.T) {
+	r := newRig(t)
+	r.Set(r.toMaster)
+	r.send(remoting.Head{Code: remoting.RelayGRPC})
+	r.local.next(t, remoting.RelayGRPC)
 }
 
 func TestWithoutAMasterWritesAreRefusedWithTheCauseAndReadsServed(t *testing.T) {
