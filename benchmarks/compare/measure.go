@@ -55,7 +55,7 @@ func (o *options) measureRocketMQ(ctx context.Context, rows []row, into samples)
 	}
 	return o.withServer(ctx, o.startRocketMQ, rows[0].setups.rocketMQ, func(s *server) error {
 		warmUp := *o
-		warmUp.duration *= 3
+		warmUp.duration *= 10
 		if _, err := warmUp.measure(ctx, "RocketMQ: warming up", s, s.setup.warmUp()); err != nil {
 			return err
 		}
