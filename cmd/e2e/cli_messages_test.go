@@ -117,9 +117,7 @@ func TestCLIKeepsMessageTextAsText(t *testing.T) {
 	require.Equal(t, hostile, m.Tag)
 }
 
-func TestCLITellsWhatEachGroupDidWithAMessage(t *testing.T) {
-	t.Parallel()
-	d := harness.StartWith(t, nil)
+func cliTellsWhatEachGroupDidWithAMessage(t *testing.T, d *harness.Daemon) {
 	sh, broker := shell{t, d.Namesrv}, harness.Dial(t, d.Broker)
 	topic, body := broker.NewTopic(1), strings.Repeat("compressed by the client ", 400)
 	tracing := &primitive.TraceConfig{Access: primitive.Local, Resolver: d.Resolver()}

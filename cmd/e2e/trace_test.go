@@ -11,9 +11,15 @@ import (
 	"github.com/apogee-mq/apogee/cmd/e2e/harness"
 )
 
-func TestGoClientsTracesAreFoundByKey(t *testing.T) {
+// The Go client traces to one name server for the life of its process, so all that needs traces shares this daemon.
+func TestGoClientsTraces(t *testing.T) {
 	t.Parallel()
-	d := harness.Start(t)
+	d := harness.StartWith(t, nil)
+	tracesAreFoundByKey(t, d)
+	cliTellsWhatEachGroupDidWithAMessage(t, d)
+}
+
+func tracesAreFoundByKey(t *testing.T, d *harness.Daemon) {
 	broker := harness.Dial(t, d.Broker)
 	topic, key := broker.NewTopic(1), harness.Name(t)
 	tracing := &primitive.TraceConfig{Access: primitive.Local, Resolver: d.Resolver()}
