@@ -1,7 +1,6 @@
 package grpcfront
 
 import (
-	"context"
 	"slices"
 	"time"
 
@@ -50,12 +49,15 @@ func (s *Service) checkReceive(c *call, r *mqv2.ReceiveMessageRequest) error {
 }
 
 // pollTime leaves time for the answer to arrive before the client gives up.
-func pollTime(ctx context.Context, r *mqv2.ReceiveMessageRequest) time.Duration {
+func (s *Service) pollTime(c *call, r *mqv2.ReceiveMessageRequest) time.Duration {
 	poll, margin := r.LongPollingTimeout.AsDuration(), 250*time.Millisecond
 	if r.LongPollingTimeout == nil { // the first SDKs only add their request timeout to the deadline
 		poll, margin = usualPoll, 1500*time.Millisecond
+		if cl := s.clients.find(keyOf(c)); cl != nil {
+			margin = max(margin, cl.stated().GetRequestTimeout().AsDuration()/2)
+		}
 	}
-	if deadline, has := ctx.Deadline(); has {
+	if deadline, has := c.Deadline(); has {
 		poll = min(poll, time.Until(deadline)-margin)
 	}
 	return min(max(poll, 0), broker.MaxHold)
@@ -114,7 +116,7 @@ func (s *Service) receive(c *call, r *mqv2.ReceiveMessageRequest) (*mqv2.Taken, 
 			return nil, err
 		}
 	}
-	g := gathering{call: c, request: r, until: time.Now().Add(pollTime(c, r))}
+	g := gathering{call: c, request: r, until: time.Now().Add(s.pollTime(c, r))}
 	taken, err := g.gather()
 	if r.AutoRenew && len(taken.GetReceiptHandles()) > 0 {
 		s.startRenewing(c, r, taken.ReceiptHandles)
