@@ -12,11 +12,11 @@ import (
 	"github.com/apogee-mq/apogee/storage/index"
 )
 
-// FirstSend returns the message with a unique key that was stored with an [entry.SendMark] at or after a time,
+// FirstSend returns the message with an [entry.SendKey] that was stored with an [entry.SendMark] at or after a time,
 // and its receipt. The message is nil if there is none.
-func (s *Store) FirstSend(topicID uint32, uniqueKey []byte, since int64) (record.Record, map[string]string, error) {
+func (s *Store) FirstSend(topicID uint32, sendKey []byte, since int64) (record.Record, map[string]string, error) {
 	start, end := s.Extent()
-	for positions, err := range s.keys.Candidates(topicID, index.Aside, uniqueKey, index.Span{Start: start, End: end, StartTime: since, EndTime: math.MaxInt64}) {
+	for positions, err := range s.keys.Candidates(topicID, index.Aside, sendKey, index.Span{Start: start, End: end, StartTime: since, EndTime: math.MaxInt64}) {
 		if err != nil {
 			return nil, nil, s.unlessExpired(err, start)
 		}
@@ -25,7 +25,7 @@ func (s *Store) FirstSend(topicID uint32, uniqueKey []byte, since int64) (record
 			if err != nil {
 				return nil, nil, s.unlessExpired(err, position)
 			}
-			if mark.Kind() != entry.SendMark || mark.TopicID() != topicID || !bytes.Equal(mark.MarkedKey(), uniqueKey) {
+			if mark.Kind() != entry.SendMark || mark.TopicID() != topicID || !bytes.Equal(mark.MarkedKey(), sendKey) {
 				continue
 			}
 			size, receipt := mark.MarkedSend()

@@ -8,7 +8,7 @@ import (
 	"github.com/apogee-mq/apogee/storage/state"
 )
 
-// deduper stores each unique key of a topic once within its window.
+// deduper stores each send key of a topic once within its window.
 //
 // The key index remembers what is applied, so only the keys of appends in flight are held here, and admission bounds
 // those. A send that has one of them waits, and all later sends behind it. After a restart, a recovery or a failed

@@ -45,7 +45,7 @@ func newSifting(p *messages.Produce) *sifting {
 	for i := range p.Sends {
 		send, leads := &p.Sends[i], true
 		for e := range entry.All(rest[:send.Size]) {
-			s.items = append(s.items, item{Entry: e, key: e.Record().Properties().Get(record.PropertyUniqKey), send: send, leads: leads})
+			s.items = append(s.items, item{Entry: e, key: entry.SendKey(e.Record()), send: send, leads: leads})
 			leads = false
 		}
 		rest = rest[send.Size:]

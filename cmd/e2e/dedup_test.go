@@ -107,6 +107,19 @@ func TestBatchIsDeduplicatedByMessage(t *testing.T) {
 	require.Equal(t, []string{"a", "b", "keyless", "c", "keyless"}, harness.Bodies(broker.ReadQueue(topic, 0)))
 }
 
+func TestReusedMessageWithANewBodyIsNoRetry(t *testing.T) {
+	t.Parallel()
+	d := harness.StartWith(t, nil)
+	broker, producer := harness.Dial(t, d.Broker), d.Producer()
+	topic := topicWith(t, broker, 1, "+dedup.window=1h")
+	message := harness.Message(topic, "")
+	for _, body := range []string{"a", "b", "a", "b"} {
+		message.Body = []byte(body)
+		producer.Send(message)
+	}
+	require.Equal(t, []string{"a", "b"}, harness.Bodies(broker.ReadQueue(topic, 0)))
+}
+
 func TestKeyIsStoredAgainAfterItsWindow(t *testing.T) {
 	t.Parallel()
 	broker := harness.Dial(t, harness.StartWith(t, nil).Broker)
