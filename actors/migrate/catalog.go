@@ -58,7 +58,7 @@ func (m *migration) admitTopic(name string) (config remoting.TopicConfig, carrie
 	}
 	config.Perm &= remoting.PermRead | remoting.PermWrite | remoting.PermInherit
 	// There it counts only in tiered storage, so here it must not take messages early.
-	if keep := config.ReserveTime(); keep > 0 && (keep < m.Config.FileReservedTime || config.HasLiteTopics()) {
+	if keep := config.ReserveTime(); keep > 0 && keep < m.Config.FileReservedTime {
 		m.left.note("the %s of topic %s, which keeps its messages for fileReservedTime", remoting.AttributeReserveTime, name)
 		config.Attributes = maps.Clone(config.Attributes)
 		delete(config.Attributes, remoting.AttributeReserveTime)

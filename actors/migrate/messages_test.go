@@ -154,6 +154,7 @@ func TestBatchRecordsAreUnwrapped(t *testing.T) {
 func TestLiteTopicsKeepTheirOffsets(t *testing.T) {
 	s := newSource(t, "chats")
 	s.topics["chats"].Attributes["message.type"] = "LITE"
+	s.topics["chats"].Attributes["reserve.time"] = "8760"
 	send := func(lite string, offset int) {
 		s.store(message("chats", fmt.Sprint(lite, offset), "__LITE_TOPIC", lite, "INNER_MULTI_QUEUE_OFFSET", offset))
 	}
@@ -167,6 +168,7 @@ func TestLiteTopicsKeepTheirOffsets(t *testing.T) {
 	s.put("config/lmqConsumerOffset.json", `{"offsetTable":{"%LMQ%$chats$a@g":{0:6},"chats@g":{0:2}}}`)
 	i := s.imported()
 	require.Len(t, i.read("chats"), 5)
+	require.Equal(t, "8760", i.State.Topics.Named("chats").Attributes["reserve.time"])
 	require.EqualValues(t, 2, i.committed("g", "chats"))
 	cursor := i.cursor("g", "chats")
 	var got []string
