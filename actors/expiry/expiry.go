@@ -172,7 +172,5 @@ func commit(j *journal.Journal, store *pipeline.Generation, entries []byte, esse
 	if len(entries) == 0 {
 		return nil
 	}
-	done := make(chan error, 1)
-	j.Append(&messages.Append{Entries: entries, Essential: essential, Generation: store.Number, Done: func(err error) { done <- err }})
-	return <-done
+	return j.Await(&messages.Append{Entries: entries, Essential: essential, Generation: store.Number})
 }

@@ -110,8 +110,14 @@ func (j *Journal) Append(a *messages.Append) {
 
 // Commit stores essential entries and waits until they are applied.
 func (j *Journal) Commit(entries []byte) error {
+	return j.Await(&messages.Append{Entries: entries, Essential: true})
+}
+
+// Await is [Journal.Append] that waits for the outcome. It sets the append's Done.
+func (j *Journal) Await(a *messages.Append) error {
 	done := make(chan error, 1)
-	j.Append(&messages.Append{Entries: entries, Essential: true, Done: func(err error) { done <- err }})
+	a.Done = func(err error) { done <- err }
+	j.Append(a)
 	return <-done
 }
 

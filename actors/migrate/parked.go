@@ -40,7 +40,7 @@ func (m *migration) findTwin(t *topic, r record.Record) (record.Record, error) {
 	return nil, err
 }
 
-func realTopic(r record.Record) []byte { return r.Properties().Get(rocketmq.PropertyRealTopic) }
+func realTopic(r record.Record) []byte { return r.Properties().Get(record.PropertyRealTopic) }
 
 // number is 0 for a property that is missing or is no number.
 func number(r record.Record, property string) int64 {
@@ -58,7 +58,7 @@ func (m *migration) released(r record.Record, noun string, without ...string) (*
 		return nil, record.Message{}
 	}
 	message := m.adopted(r, t)
-	message.QueueID = int32(max(number(r, rocketmq.PropertyRealQueue), 0) % int64(max(t.Queues(), 1)))
-	message.Properties = message.Properties.Without(append(without, rocketmq.PropertyRealTopic, rocketmq.PropertyRealQueue)...)
+	message.QueueID = int32(max(number(r, record.PropertyRealQueue), 0) % int64(max(t.Queues(), 1)))
+	message.Properties = message.Properties.Without(append(without, record.PropertyRealTopic, record.PropertyRealQueue)...)
 	return t, message
 }

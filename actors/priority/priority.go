@@ -9,14 +9,13 @@ import (
 
 	"github.com/apogee-mq/apogee/messages"
 	"github.com/apogee-mq/apogee/messages/entry"
+	"github.com/apogee-mq/apogee/messages/record"
 	"github.com/apogee-mq/apogee/messages/remoting"
 	"github.com/apogee-mq/apogee/storage/state"
 )
 
 // Property holds a message's priority, from 0 up.
 const Property = "_SYS_MSG_PRIORITY_"
-
-const propertyShardingKey = "__SHARDINGKEY"
 
 // Rule sends a message to the queue of its priority. It must run after the rules for transactions and timers:
 // those kinds of message, like ordered ones, have no priority.
@@ -25,7 +24,7 @@ func Rule(d *messages.Draft) error {
 	switch {
 	case value == nil || d.InBatch || bytes.HasPrefix(d.Topic, []byte(remoting.RetryPrefix)):
 		return nil
-	case d.Kind != entry.Message || d.Properties.Get(propertyShardingKey) != nil:
+	case d.Kind != entry.Message || d.Properties.Get(record.PropertyShardingKey) != nil:
 		d.Properties = d.Properties.Without(Property)
 		return nil
 	}

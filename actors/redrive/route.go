@@ -92,7 +92,7 @@ func (to *route) queueFor(letter record.Record) int32 {
 		return to.queues[min(i, len(to.queues)-1)]
 	}
 	turn := uint64(letter.QueueOffset())
-	if key := letter.Properties().Get("__SHARDINGKEY"); key != nil {
+	if key := letter.Properties().Get(record.PropertyShardingKey); key != nil {
 		turn = xxhash.Sum64(key)
 	}
 	return to.queues[turn%uint64(len(to.queues))]

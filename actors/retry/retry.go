@@ -126,9 +126,7 @@ func (r *Retries) writableTopic(name string, queues int32) (*state.Topic, error)
 
 // store keeps out of the disk's reserve. A consumer that is refused holds on to the message.
 func (r *Retries) store(entries []byte) error {
-	done := make(chan error, 1)
-	r.broker.Journal.Append(&messages.Append{Entries: entries, Done: func(err error) { done <- err }})
-	return <-done
+	return r.broker.Journal.Await(&messages.Append{Entries: entries})
 }
 
 // divertExhausted is the rule for a client that sends the next attempt itself, as it does when a send-back has

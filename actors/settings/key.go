@@ -86,19 +86,5 @@ func (k Key) Set(c *Config, text string) error {
 	}
 }
 
-// EnvName is the key's environment variable: listenPort has APOGEE_LISTEN_PORT.
-func (k Key) EnvName() string {
-	name := []byte(EnvPrefix)
-	previous := 'A'
-	for _, r := range strings.ReplaceAll(k.Name, ".", "_") {
-		if unicode.IsUpper(r) && !unicode.IsUpper(previous) {
-			name = append(name, '_')
-		}
-		name = utf8.AppendRune(name, unicode.ToUpper(r))
-		previous = r
-	}
-	return string(name)
-}
-
 // EnvPrefix starts the name of every key's environment variable.
 const EnvPrefix = "APOGEE_"

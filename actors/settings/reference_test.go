@@ -7,6 +7,8 @@ import (
 	"os"
 	"strings"
 	"testing"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/stretchr/testify/require"
 )
@@ -53,4 +55,18 @@ func reference() string {
 		}
 	}
 	return "\n## Keys\n" + settings.String() + "\n## Keys that stop the start\n" + guards.String()
+}
+
+// EnvName is the key's environment variable: listenPort has APOGEE_LISTEN_PORT.
+func (k Key) EnvName() string {
+	name := []byte(EnvPrefix)
+	previous := 'A'
+	for _, r := range strings.ReplaceAll(k.Name, ".", "_") {
+		if unicode.IsUpper(r) && !unicode.IsUpper(previous) {
+			name = append(name, '_')
+		}
+		name = utf8.AppendRune(name, unicode.ToUpper(r))
+		previous = r
+	}
+	return string(name)
 }

@@ -51,7 +51,7 @@ func (c *checker) abandonSpent() {
 
 func (c *checker) forDisplay(half record.Record, row state.Transaction) record.Message {
 	m := released(half, row.ID, nil)
-	m.Properties = m.Properties.With(record.PropertyRealTopic, string(m.Topic)).With("REAL_QID", strconv.Itoa(int(m.QueueID))).
+	m.Properties = m.Properties.With(record.PropertyRealTopic, string(m.Topic)).With(record.PropertyRealQueue, strconv.Itoa(int(m.QueueID))).
 		With(record.PropertyCheckTimes, strconv.Itoa(int(row.Checks)))
 	m.StoreHost = c.broker.Addr
 	return m

@@ -17,6 +17,9 @@ const (
 	PropertyCluster = "CLUSTER"
 )
 
+// PropertyShardingKey is shared by messages that must stay in order.
+const PropertyShardingKey = "__SHARDINGKEY"
+
 const (
 	endOfName  = 1
 	endOfValue = 2

@@ -5,7 +5,8 @@ const (
 	PropertyHalf          = "TRAN_MSG"
 	PropertyProducerGroup = "PGROUP"
 	PropertyCheckImmunity = "CHECK_IMMUNITY_TIME_IN_SECONDS"
-	PropertyRealTopic     = "REAL_TOPIC" // of an abandoned one
+	PropertyRealTopic     = "REAL_TOPIC" // of an abandoned one, and of all that RocketMQ parks
+	PropertyRealQueue     = "REAL_QID"
 	PropertyCheckTimes    = "TRANSACTION_CHECK_TIMES"
 )
 

@@ -64,7 +64,7 @@ func (c *Client) History(ctx context.Context, m *Message) (h History, err error)
 }
 
 func (c *Client) isHeld(ctx context.Context, m *Message) (bool, error) {
-	if real := m.Properties["REAL_TOPIC"]; real != "" && real != m.Topic && !isCopy(m) {
+	if real := m.Properties[record.PropertyRealTopic]; real != "" && real != m.Topic && !isCopy(m) {
 		return true, nil // RocketMQ parks it in a topic of its own
 	}
 	if m.Offset < 0 {

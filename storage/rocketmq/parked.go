@@ -26,8 +26,6 @@ const (
 
 // Properties that RocketMQ gives to a message that it parks.
 const (
-	PropertyRealTopic = "REAL_TOPIC"
-	PropertyRealQueue = "REAL_QID"
 	PropertySlotTime  = "TIMER_OUT_MS"
 	PropertyRolls     = "TIMER_ROLL_TIMES" // how often a far timer has been written again
 	PropertyRecalls   = "TIMER_DEL_UNIQKEY"
