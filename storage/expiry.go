@@ -65,3 +65,11 @@ func (s *Store) Expire(below int64) error {
 func (s *Store) CheckRoom() error {
 	return s.reserve.Refill(min(commitlog.GrowthStep, s.o.SegmentSize))
 }
+
+// unlessExpired drops the error of a read that expiry has overtaken.
+func (s *Store) unlessExpired(err error, position int64) error {
+	if errors.Is(err, commitlog.ErrGone) && position < s.log.Start() {
+		return nil
+	}
+	return err
+}

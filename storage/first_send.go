@@ -42,14 +42,6 @@ func (s *Store) FirstSend(topicID uint32, sendKey []byte, since int64) (record.R
 	return nil, nil, nil
 }
 
-// unlessExpired drops the error of a read that expiry has overtaken.
-func (s *Store) unlessExpired(err error, position int64) error {
-	if errors.Is(err, commitlog.ErrGone) && position < s.log.Start() {
-		return nil
-	}
-	return err
-}
-
 // unlessRepaired drops the error of a read that no index led to, and so may have met the middle of a void.
 func (s *Store) unlessRepaired(err error) error {
 	if _, damaged := errors.AsType[*commitlog.DamageError](err); damaged && s.repaired {

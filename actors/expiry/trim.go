@@ -4,45 +4,13 @@ import (
 	"errors"
 	"fmt"
 	"iter"
-	"slices"
-	"sync/atomic"
 	"time"
 
-	"github.com/apogee-mq/apogee/actors/catalog"
-	"github.com/apogee-mq/apogee/actors/journal"
 	"github.com/apogee-mq/apogee/actors/pipeline"
-	"github.com/apogee-mq/apogee/messages/entry"
 	"github.com/apogee-mq/apogee/messages/remoting"
 	"github.com/apogee-mq/apogee/storage"
 	"github.com/apogee-mq/apogee/storage/state"
 )
-
-// TimedTopics spares the actor a look at every topic each second. It must be made an observer of the journal.
-type TimedTopics struct {
-	current atomic.Bool
-	from    *pipeline.Generation
-	topics  []*state.Topic
-}
-
-// Applied implements [journal.Observer].
-func (t *TimedTopics) Applied(changes state.Changes) {
-	if changes.Kinds.Has(entry.PutTopic) || changes.Kinds.Has(entry.DeleteTopic) {
-		t.current.Store(false)
-	}
-}
-
-// Recovered implements [journal.Observer].
-func (t *TimedTopics) Recovered() { t.current.Store(false) }
-
-// list has the topics with a time of their own, and those that still have messages which were kept for one.
-func (t *TimedTopics) list(store *pipeline.Generation) []*state.Topic {
-	if !t.current.Swap(true) || t.from != store {
-		t.from, t.topics = store, slices.DeleteFunc(store.Topics.All(), func(topic *state.Topic) bool {
-			return topic.ReserveTime() == 0 && !store.Retention.Keeps(topic.ID)
-		})
-	}
-	return t.topics
-}
 
 // trimTopics drops what has outlasted its topic's time. It looks at a topic a hundred times in that, and each minute at least.
 func (a *Actor) trimTopics(store *pipeline.Generation, requested bool) (err error) {
@@ -67,22 +35,6 @@ func (a *Actor) trimTopics(store *pipeline.Generation, requested bool) (err erro
 	}
 	a.trimmed = trimmed
 	return errors.Join(err, commit(a.Journal, store, entries, true))
-}
-
-// Purge drops the messages that a topic stored before a time, in epoch milliseconds, and counts them. It blocks.
-func Purge(j *journal.Journal, topic *state.Topic, before int64) (purged int64, err error) {
-	store := j.Store()
-	if catalog.IsSystemTopic(topic.Name) {
-		return 0, remoting.Errorf(remoting.InvalidParameter, "topic %s is the broker's own", topic.Name)
-	}
-	if err := store.Refusal(); err != nil {
-		return 0, err
-	}
-	entries, purged, err := appendTrim(nil, store.Store, topic, before)
-	if err != nil {
-		return 0, err
-	}
-	return purged, commit(j, store, entries, true)
 }
 
 // appendTrim adds nothing if no message was stored before the time.
