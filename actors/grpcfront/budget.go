@@ -10,6 +10,9 @@ import (
 // MinCallCharge is what a call counts for in its budget besides its request: a goroutine and a stream.
 const MinCallCharge = 8 << 10
 
+// expansionsAtOnce bounds by how many bodies compressed sends can pass their budget.
+const expansionsAtOnce = 4
+
 // budget is bytes that all calls of a kind share.
 type budget struct {
 	what  string
@@ -23,6 +26,7 @@ func (s *Service) sizeBudgets() {
 	s.receives.what, s.receives.limit = "receives and streams", 2*bytes
 	s.control.what, s.control.limit = "calls", bytes/3
 	s.replies.limit = max(bytes/2, netio.MinBufferBudget)
+	s.expanding = make(chan struct{}, expansionsAtOnce)
 }
 
 // take always has room for one, however small the budget.
@@ -33,6 +37,12 @@ func (b *budget) take(bytes int) bool {
 	b.give(bytes)
 	return false
 }
+
+// overdraw is for bytes that exist already.
+func (b *budget) overdraw(bytes int) { b.used.Add(int64(bytes)) }
+
+// isOverdrawnBeside leaves out a call's own bytes, so that there is room for one here too.
+func (b *budget) isOverdrawnBeside(own int) bool { return b.used.Load()-int64(own) > b.limit }
 
 func (b *budget) give(bytes int) { b.used.Add(-int64(bytes)) }
 

@@ -34,6 +34,8 @@ type call struct {
 	relayed bool
 	user    *auth.Account // nil while nobody needs a password
 	release func()        // frees what the response refers to
+	// stays, if set, is asked now and then whether a held pop should go on waiting.
+	stays func() bool
 }
 
 func (c *call) header(name string) string {

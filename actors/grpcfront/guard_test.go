@@ -97,6 +97,8 @@ func TestCallPassedOnByANodeIsCheckedAgain(t *testing.T) {
 		relayed.Body = body
 		require.Contains(t, string(r.Ask(relayed).Remark), cause)
 	}
+	refusals := string(r.Do(admin.Sign(request(remoting.GetRefusals))).Body)
+	require.Equal(t, 2, strings.Count(refusals, "passed-on gRPC call"), refusals)
 }
 
 func TestProducerIsNotShownAnotherTopicsHalfMessage(t *testing.T) {

@@ -109,6 +109,7 @@ func (s *Service) attendHere(c *call, heard *mqv2.TelemetryCommand) (*mqv2.Telem
 			return say, nil
 		}
 	case <-time.After(attendFor):
+	case <-c.Done(): // or the next command would go to a node that has left
 	case <-cl.alive.Done():
 		return nil, refuse(mqv2.Code_INTERNAL_SERVER_ERROR, "the client has left, or the server is stopping")
 	}

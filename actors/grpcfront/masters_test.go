@@ -108,3 +108,13 @@ func TestSlavePassesCallsOnToItsMasterWithTheClientsSignature(t *testing.T) {
 	c := shop.Consumer("g", "t")
 	c.Ack(c.Receive("x")...)
 }
+
+func TestHeldReceiveNoticesANewMaster(t *testing.T) {
+	near, far := twoMasters(t)
+	result := later(near.consumer())
+	near.awaitHeld(1)
+	far.NewTopic("t", 1)
+	far.Do(daemontest.SendRequest("t", 0, "x"))
+	bodies, _ := result()
+	require.Equal(t, []string{"x"}, bodies)
+}

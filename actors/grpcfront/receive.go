@@ -96,9 +96,15 @@ func (s *Service) serveReceive(c *call, conn *grpcio.Conn, stream grpc.ServerStr
 }
 
 func (s *Service) deliver(stream grpc.ServerStream, r *mqv2.ReceiveMessageRequest, taken *mqv2.Taken) error {
-	handles := taken.ReceiptHandles
+	handles, charged := taken.ReceiptHandles, 0
+	defer func() { s.replies.give(charged) }()
 	for stored := range pop.Records(taken.Records) {
 		m := s.messageOf(stored, r.MessageQueue.Topic)
+		// gRPC holds a body until the client reads it, and the budget has seen only the stored one.
+		if growth := len(m.Body) - len(stored) - charged; growth > 0 {
+			s.replies.overdraw(growth)
+			charged += growth
+		}
 		m.SystemProperties.ReceiptHandle, m.SystemProperties.InvisibleDuration, handles = &handles[0], r.InvisibleDuration, handles[1:]
 		if err := stream.SendMsg(&mqv2.ReceiveMessageResponse{Content: &mqv2.ReceiveMessageResponse_Message{Message: m}}); err != nil {
 			return err
@@ -145,7 +151,7 @@ func (g *gathering) gather() (*mqv2.Taken, error) {
 		}
 		var taken *mqv2.Taken
 		if len(masters) == 1 && s.isHere(masters[0].name) {
-			if taken = g.take(masters[0], time.Until(g.until)); isPassing(g.failures[s.name]) {
+			if taken = g.hold(masters[0]); isPassing(g.failures[s.name]) {
 				g.await(nil, retryPause)
 			}
 		} else if taken = g.takeAtOnce(masters, first); taken == nil {
@@ -203,6 +209,18 @@ func (g *gathering) note(masterName string, err error) {
 	}
 }
 
+// hold waits on this node for as long as it is the only master. A push consumer learns of others from its assignments.
+func (g *gathering) hold(own *master) *mqv2.Taken {
+	if !g.request.AutoRenew {
+		g.stays = func() bool {
+			masters, err := g.masters()
+			return err != nil || len(masters) == 1 && masters[0].name == own.name
+		}
+		defer func() { g.stays = nil }()
+	}
+	return g.take(own, time.Until(g.until))
+}
+
 // take returns nil unless there are messages.
 func (g *gathering) take(m *master, wait time.Duration) *mqv2.Taken {
 	g.request.LongPollingTimeout = durationpb.New(max(wait, 0))
@@ -213,7 +231,7 @@ func (g *gathering) take(m *master, wait time.Duration) *mqv2.Taken {
 	}
 	if g.release == nil { // another node read them
 		size := len(taken.Records)
-		g.service.replies.used.Add(int64(size))
+		g.service.replies.overdraw(size)
 		g.release = func() { g.service.replies.give(size) }
 	}
 	return taken

@@ -147,11 +147,14 @@ func (s *Service) ServeRelayed(f *frontend.Frontend) {
 		for _, name := range relayedHeaders {
 			headers.Set(name, r.StringOr(name, ""))
 		}
-		c := &call{Context: metadata.NewIncomingContext(context.Background(), headers), service: s, from: r.Conn.RemoteAddr(), relayed: true}
+		c := &call{Context: metadata.NewIncomingContext(r.Conn.Context(), headers), service: s, from: r.Conn.RemoteAddr(), relayed: true}
 		var response remoting.Command
 		err := c.authenticate()
 		if err == nil {
 			response.Body, err = serve(c, r.Body)
+		}
+		if codeOf(err) == mqv2.Code_UNAUTHORIZED { // the sender may be no node, and tell nobody
+			s.Refused(c.from, "passed-on gRPC call", err)
 		}
 		if err != nil {
 			response.Remark, response.Fields = err.Error(), map[string]string{fieldRefusal: strconv.Itoa(int(codeOf(err)))}

@@ -53,6 +53,7 @@ type Service struct {
 	workers sync.WaitGroup
 
 	sends, receives, control, replies budget
+	expanding                         chan struct{}
 
 	ops     operations
 	relayed map[string]relayedOperation

@@ -52,11 +52,13 @@ func (s *Service) sendHere(c *call, r *mqv2.SendMessageRequest) (*mqv2.SendMessa
 	p := parcels.Get().(*parcel)
 	p.topic = append(p.topic[:0], topic.Name...)
 	p.Append = messages.Append{Entries: byteslice.Get(len(r.Messages[0].Body) + usualOverhead)[:0], Done: p.done, Impatient: true}
-	room := s.Broker.Config().MaxMessageSize
+	limit := s.Broker.Config().MaxMessageSize
+	room := limit
+	defer func() { s.sends.give(limit - room) }()
 	for _, m := range r.Messages {
 		if m.SystemProperties.BodyEncoding == mqv2.Encoding_GZIP { // which no Remoting client could read
-			if m.Body, err = compression.Expand(m.Body, room); err != nil {
-				return nil, recode(mqv2.Code_MESSAGE_CORRUPTED, err)
+			if m.Body, err = s.expand(m.Body, room, limit-room); err != nil {
+				return nil, err
 			}
 			room -= len(m.Body)
 		}
@@ -74,6 +76,18 @@ func (s *Service) sendHere(c *call, r *mqv2.SendMessageRequest) (*mqv2.SendMessa
 	}
 	defer p.recycle()
 	return s.receipts(p, r), nil
+}
+
+// expand takes the plain body's size from the budget for sends, which has seen only the compressed one, unless it fails.
+func (s *Service) expand(body []byte, room, expanded int) ([]byte, error) {
+	s.expanding <- struct{}{}
+	defer func() { <-s.expanding }()
+	if s.sends.isOverdrawnBeside(len(body) + expanded) {
+		return nil, s.sends.full()
+	}
+	plain, err := compression.Expand(body, room)
+	s.sends.overdraw(len(plain))
+	return plain, recode(mqv2.Code_MESSAGE_CORRUPTED, err)
 }
 
 func (s *Service) pack(c *call, p *parcel, topic *state.Topic, m *mqv2.Message) error {

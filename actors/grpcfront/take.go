@@ -2,6 +2,7 @@ package grpcfront
 
 import (
 	"sync/atomic"
+	"time"
 
 	"github.com/panjf2000/gnet/v2/pkg/pool/byteslice"
 
@@ -90,17 +91,32 @@ func (s *Service) pop(c *call, serve func(pop.Request), request pop.Request) (po
 	r := &receiver{service: s, request: request, done: make(chan struct{})}
 	request.Receiver, request.Asker = r, c
 	serve(request)
-	select {
-	case <-r.done:
-		return r.result, r.err
-	case <-c.Done():
-	case <-s.running.Done():
-	}
+	c.waitFor(r.done)
 	if r.settled.CompareAndSwap(false, true) {
 		return pop.Result{}, nil
 	}
 	<-r.done
 	return r.result, r.err
+}
+
+// waitFor also returns once the call has a reason to stop waiting.
+func (c *call) waitFor(done <-chan struct{}) {
+	for {
+		var again <-chan time.Time
+		if c.stays != nil {
+			again = time.After(2 * routeFresh)
+		}
+		select {
+		case <-again:
+			if c.stays() {
+				continue
+			}
+		case <-done:
+		case <-c.Done():
+		case <-c.service.running.Done():
+		}
+		return
+	}
 }
 
 // receiver is settled by its answer or by its caller's leaving, whichever comes first.
