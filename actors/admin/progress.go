@@ -63,12 +63,12 @@ func (a *Admin) GroupProgress(group string) (p GroupProgress, err error) {
 // TopicProgress takes a group with no offset in a queue to be at its start.
 func (a *Admin) TopicProgress(group string, topic *state.Topic) (TopicProgress, error) {
 	p := TopicProgress{Topic: topic, Queues: make([]QueueProgress, topic.ReadQueues), Out: a.broker.Stats.Out(group, topic.ID)}
-	for id := range topic.ReadQueues {
-		progress, err := a.broker.Progress(state.Cursor{Group: group, TopicID: topic.ID, QueueID: id})
-		if err != nil {
-			return p, a.broker.ReadFailed(err)
-		}
-		queue, err := a.broker.Journal.Store().Queue(topic.ID, id)
+	all, err := a.broker.Progress(group, topic)
+	if err != nil {
+		return p, a.broker.ReadFailed(err)
+	}
+	for id, progress := range all {
+		queue, err := a.broker.Journal.Store().Queue(topic.ID, int32(id))
 		if err != nil {
 			return p, a.broker.ReadFailed(err)
 		}

@@ -22,28 +22,30 @@ func (b *Broker) popProgress(cursor state.Cursor) (Progress, bool) {
 	return b.Popped.Progress(cursor)
 }
 
-// Progress is how far a group has got in a queue, however it consumes. No count is negative, and expired messages are in none.
-func (b *Broker) Progress(cursor state.Cursor) (Progress, error) {
-	if progress, ok := b.popProgress(cursor); ok {
-		return progress, nil
-	}
-	committed, _, err := b.Offsets.At(cursor)
+// Progress is how far a group has got in each readable queue of a topic, however it consumes. No count is negative,
+// and expired messages are in none.
+func (b *Broker) Progress(group string, topic *state.Topic) ([]Progress, error) {
+	offsets, err := b.Offsets.InTopic(group, topic.ID, topic.ReadQueues)
 	if err != nil {
-		return Progress{}, err
+		return nil, err
 	}
-	queue, err := b.Journal.Store().Queue(cursor.TopicID, cursor.QueueID)
-	committed = min(max(committed, queue.Min), queue.Next)
-	handedOut := committed
-	// What a consumer held when it left is ready again.
-	if b.Members.Subscription(nil, cursor.Group, b.topicName(cursor.TopicID)) != nil {
-		handedOut = min(max(b.pulled.at(cursor), committed), queue.Next)
+	all, online := make([]Progress, len(offsets)), b.Members.Subscription(nil, group, topic.Name) != nil
+	for id := range topic.ReadQueues {
+		cursor := state.Cursor{Group: group, TopicID: topic.ID, QueueID: id}
+		if progress, ok := b.popProgress(cursor); ok {
+			all[id] = progress
+			continue
+		}
+		queue, err := b.Journal.Store().Queue(topic.ID, id)
+		if err != nil {
+			return nil, err
+		}
+		committed := min(max(offsets[id], queue.Min), queue.Next)
+		handedOut := committed
+		if online { // what a consumer held when it left is ready again
+			handedOut = min(max(b.pulled.at(cursor), committed), queue.Next)
+		}
+		all[id] = Progress{Committed: committed, InFlight: handedOut - committed, Ready: queue.Next - handedOut}
 	}
-	return Progress{Committed: committed, InFlight: handedOut - committed, Ready: queue.Next - handedOut}, err
-}
-
-func (b *Broker) topicName(id uint32) string {
-	if topic := b.Journal.Store().Topics.WithID(id); topic != nil {
-		return topic.Name
-	}
-	return ""
+	return all, nil
 }

@@ -50,6 +50,17 @@ func (o *Offsets) At(cursor state.Cursor) (offset int64, ok bool, err error) {
 	return offset, ok, err
 }
 
+// InTopic returns a group's offsets in a topic's first queues, with one question to the actor. One that it lacks is 0 or less.
+func (o *Offsets) InTopic(group string, topicID uint32, queues int32) ([]int64, error) {
+	offsets := make([]int64, queues)
+	return offsets, supervise.Do(o.ref, func(a *offsetsActor) error {
+		for id := range queues {
+			offsets[id], _ = a.at(state.Cursor{Group: group, TopicID: topicID, QueueID: id})
+		}
+		return nil
+	})
+}
+
 // Close saves what is left and stops the actor.
 func (o *Offsets) Close() error {
 	defer o.ref.Stop()
