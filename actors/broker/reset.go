@@ -73,8 +73,13 @@ func (b *Broker) askToRebalance(group string) {
 func (b *Broker) saveOffsets() error { return b.Offsets.Save() }
 
 func (b *Broker) planReset(r Reset) (commits []state.Commit, err error) {
-	if _, err := b.Catalog.ExistingGroup(r.Group); err != nil {
+	group, err := b.Catalog.ExistingGroup(r.Group)
+	if err != nil {
 		return nil, err
+	}
+	if group.ConsumesLiteTopics() && group.Lite().Parent == r.Topic {
+		return nil, remoting.Errorf(remoting.IllegalOperation,
+			"group %s consumes lite topics, which a reset does not move; have its client subscribe with an offset option", r.Group)
 	}
 	topic, err := b.Topic(r.Topic)
 	if err != nil {

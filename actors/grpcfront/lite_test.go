@@ -17,6 +17,8 @@ import (
 	"github.com/apogee-mq/apogee/messages/mqv2"
 	"github.com/apogee-mq/apogee/messages/record"
 	"github.com/apogee-mq/apogee/messages/remoting"
+	operator "github.com/apogee-mq/apogee/netio/admin"
+	"github.com/apogee-mq/apogee/netio/client"
 )
 
 const (
@@ -327,4 +329,31 @@ func TestToolsSeeLiteTopicsAsTheyAre(t *testing.T) {
 	require.Equal(t, "b3", string(record.At(pulled.Body).Body()))
 	found := r.Do(request(remoting.SearchOffsetByTimestamp, "topic", "t", "liteTopic", "x", "queueId", 0, "timestamp", int64(1)<<50))
 	require.Equal(t, "1", string(found.Fields.Get("offset")))
+}
+
+func TestOperatorSeesWhatBecameOfALiteMessage(t *testing.T) {
+	r := start(t).withLite()
+	c, _ := r.liteConsumer("a")
+	id := r.Send(message("t", "a1", grpctest.InLite("a"))).MessageId
+	tools := operator.New(client.Dialer{}, []string{r.Daemon.NamesrvAddr().String()})
+	defer tools.Close()
+	found, err := tools.Find(t.Context(), operator.Search{ID: id, Topic: "t"})
+	require.NoError(t, err)
+	requireState := func(want string) {
+		history, err := tools.History(t.Context(), found[0])
+		require.NoError(t, err)
+		require.Equal(t, []operator.Outcome{{Group: "g", State: want}}, history.Groups)
+	}
+	requireState(operator.Waiting)
+	received := c.Receive("a1")
+	r.sendLite("a2")
+	requireState(operator.InFlight)
+	c.Ack(received...)
+	requireState(operator.Consumed)
+}
+
+func TestResetOfALiteGroupIsRefused(t *testing.T) {
+	r := start(t).withLite()
+	response := r.Ask(request(remoting.ResetOffset, "group", "g", "topic", "t", "timestamp", 0, "isForce", true, "queueId", -1))
+	require.ErrorContains(t, response.Err(), "a reset does not move")
 }

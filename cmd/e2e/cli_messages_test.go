@@ -141,7 +141,7 @@ func cliTellsWhatEachGroupDidWithAMessage(t *testing.T, d *harness.Daemon) {
 	require.Equal(t, body, h.Text)
 	require.Less(t, h.Size, len(body))
 	require.Equal(t, []string{"sent", "received", "processed"}, []string{h.Trace[0].What, h.Trace[1].What, h.Trace[2].What})
-	require.Contains(t, sh.words("message", sent.OffsetMsgID), "done consumed 0 failing dead letter 1 idle not yet consumed 0 picky filtered out 0")
+	require.Contains(t, sh.words("message", sent.OffsetMsgID), "done consumed or skipped 0 failing dead letter 1 idle not yet consumed 0 picky filtered out 0")
 	require.Contains(t, sh.words("group", "describe", "failing"), "Dead letters 1")
 	sh.run("dlq", "redrive", "failing")
 	broker.AwaitOffset(topic, 0, 1)

@@ -162,3 +162,16 @@ func TestCLIShowsAUserOnlyWhatItsRulesAllow(t *testing.T) {
 	shop.fails("topic delete orders --yes", "no permission for Delete")
 	operatorOf(t, d, "APOGEE_USER=").fails("topic list", "add --user NAME")
 }
+
+func TestCLIStatusShowsAFiringAlert(t *testing.T) {
+	t.Parallel()
+	d := harness.StartWith(t, harness.Settings{"monitorInterval": "20ms", "alertLagAge": "1ms"})
+	sh, broker := shell{t, d.Namesrv}, harness.Dial(t, d.Broker)
+	topic := broker.NewTopic(1)
+	sh.run("group", "create", "slow")
+	broker.Commit("slow", topic, 0)
+	sh.run("send", topic, "x")
+	harness.Await(t, "the alert", func() bool { return strings.Contains(sh.run("status"), "consumer_lag") })
+	require.Regexp(t, `ALERT SINCE AT WHAT .*consumer_lag .* group slow is \S+ behind on topic `+topic, sh.words("status"))
+	sh.fails("the broker at "+d.Broker+" is in trouble", "status", "--check")
+}

@@ -11,13 +11,14 @@ import (
 
 // What has become of a message in a group.
 const (
-	Consumed     = "consumed"
-	InFlight     = "in flight"
+	Consumed     = "consumed or skipped"
+	InFlight     = "handed out"
 	Waiting      = "not yet consumed"
 	Filtered     = "filtered out"
 	Retried      = "retried"
 	DeadLettered = "dead letter"
 	Broadcast    = "unknown: broadcast members keep their own offsets"
+	LiteExpired  = "unknown: its lite topic has expired"
 	Hidden       = "unknown: no permission"
 )
 
@@ -31,8 +32,8 @@ type History struct {
 	Trace  []TraceEvent `json:"trace"`
 }
 
-// Outcome is what a group has done with a message. A group that has been moved past it counts as having consumed it,
-// and so does an offline one whose filter passed it over.
+// Outcome is what a group has done with a message. Offsets do not tell a message that was consumed from one that
+// a reset or a filter passed over.
 type Outcome struct {
 	Group   string `json:"group"`
 	State   string `json:"state"`
@@ -48,7 +49,7 @@ func (c *Client) History(ctx context.Context, m *Message) (h History, err error)
 	if h.Held, err = c.isHeld(ctx, m); h.Held || err != nil {
 		return h, unless(err, remoting.NoPermission)
 	}
-	groups, err := c.groupsOf(ctx, m.holder, m.Topic)
+	groups, err := c.groupsFor(ctx, m)
 	if err != nil {
 		return h, unless(err, remoting.NoPermission)
 	}
@@ -80,8 +81,60 @@ func (c *Client) isHeld(ctx context.Context, m *Message) (bool, error) {
 
 func isCopy(m *Message) bool { return m.Properties["RETRY_TOPIC"] != "" }
 
+func (m *Message) isLite() bool { return m.Properties[remoting.PropertyLiteTopic] != "" && !isCopy(m) }
+
+func (c *Client) groupsFor(ctx context.Context, m *Message) ([]string, error) {
+	if !m.isLite() {
+		return c.groupsOf(ctx, m.holder, m.Topic)
+	}
+	parent, err := Ask[remoting.ParentTopicInfo](ctx, c, m.holder.Addr, Request(remoting.GetParentTopicInfo, "topic", m.Topic))
+	return parent.Groups, err
+}
+
+func (c *Client) stateByOffset(ctx context.Context, m *Message, group string) (string, error) {
+	if m.isLite() {
+		return c.stateInLiteTopic(ctx, m, group)
+	}
+	queues, _, err := c.progress(ctx, m.holder, group, m.Topic)
+	if i := slices.IndexFunc(queues, func(q Progress) bool { return q.QueueID == m.QueueID }); i >= 0 {
+		if q := queues[i]; m.Offset < q.Offset {
+			return Consumed, err
+		} else if m.Offset < q.Offset+q.InFlight {
+			return InFlight, err
+		}
+	}
+	return Waiting, err
+}
+
+// stateInLiteTopic compares places in the log, since a message knows only its offset in the parent.
+func (c *Client) stateInLiteTopic(ctx context.Context, m *Message, group string) (string, error) {
+	name := m.Properties[remoting.PropertyLiteTopic]
+	info, err := Ask[remoting.LiteGroupInfo](ctx, c, m.holder.Addr, Request(remoting.GetLiteGroupInfo, "group", group, "liteTopic", name))
+	if err != nil || info.Offsets == nil {
+		return LiteExpired, err
+	}
+	for _, mark := range []struct {
+		offset int64
+		state  string
+	}{{info.Offsets.Consumer, Consumed}, {info.Offsets.Pull, InFlight}} {
+		if mark.offset >= info.Offsets.Broker {
+			return mark.state, nil
+		}
+		response, err := c.Call(ctx, m.holder.Addr, Request(remoting.PullMessage, "consumerGroup", toolsGroup, "topic", m.Topic, "liteTopic", name,
+			"queueId", 0, "queueOffset", mark.offset, "maxMsgNums", 1, "sysFlag", bringsFilter, "commitOffset", 0,
+			"suspendTimeoutMillis", 0, "subscription", "*", "subVersion", 0, "expressionType", filter.TypeTag))
+		if err != nil {
+			return "", err
+		}
+		if next, err := decodeMessages(response.Body, m.holder, 1); err != nil || len(next) > 0 && m.position < next[0].position {
+			return mark.state, err
+		}
+	}
+	return Waiting, nil
+}
+
 func (c *Client) outcome(ctx context.Context, m *Message, group string) (Outcome, error) {
-	o := Outcome{Group: group, State: Waiting}
+	o := Outcome{Group: group}
 	online, err := c.consumers(ctx, m.holder, group)
 	if err != nil {
 		return o, err
@@ -94,19 +147,8 @@ func (c *Client) outcome(ctx context.Context, m *Message, group string) (Outcome
 	if online.MessageModel == remoting.Broadcasting {
 		return Outcome{Group: group, State: Broadcast}, nil
 	}
-	queues, _, err := c.progress(ctx, m.holder, group, m.Topic)
-	if err != nil {
+	if o.State, err = c.stateByOffset(ctx, m, group); err != nil || o.State == Waiting {
 		return o, err
-	}
-	if i := slices.IndexFunc(queues, func(q Progress) bool { return q.QueueID == m.QueueID }); i >= 0 {
-		if q := queues[i]; m.Offset < q.Offset {
-			o.State = Consumed
-		} else if m.Offset < q.Offset+q.InFlight {
-			o.State = InFlight
-		}
-	}
-	if o.State == Waiting {
-		return o, nil
 	}
 	// The offset passes a message that failed too. Its copies tell.
 	for _, copies := range []struct{ topic, state string }{{remoting.RetryPrefix + group, Retried}, {remoting.DLQPrefix + group, DeadLettered}} {

@@ -13,6 +13,9 @@ import (
 // pullSize is the most messages that RocketMQ gives at once.
 const pullSize = 32
 
+// Flags of a pull.
+const mayBeHeld, bringsFilter = 2, 4
+
 // Reading is which of a topic's messages are wanted.
 type Reading struct {
 	Topic     string
@@ -74,7 +77,6 @@ func (r *Reader) findQueues(ctx context.Context) (cursors []*cursor, err error) 
 
 // pull returns the wanted messages of one pull, and where the next starts.
 func (r *Reader) pull(ctx context.Context, q *cursor, offset, count int64, hold time.Duration) (messages []*Message, next int64, err error) {
-	const mayBeHeld, bringsFilter = 2, 4
 	flags, tags := bringsFilter, r.Tags
 	if hold > 0 {
 		flags |= mayBeHeld

@@ -5,7 +5,7 @@ import { live, refresh } from "../live.js";
 import { badge, button, card, code, empty, facts, heading, link, muted, notice, table } from "../widgets.js";
 
 /** @type {Record<string, import("../widgets.js").Tone>} */
-const tones = { consumed: "good", "in flight": "accent", "not yet consumed": "warn", retried: "warn", "dead letter": "bad" };
+const tones = { "consumed or skipped": "good", "handed out": "accent", "not yet consumed": "warn", retried: "warn", "dead letter": "bad" };
 
 /** @param {Visit} visit */
 export function messagePage({ name, signal }) {
