@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"path/filepath"
+	"slices"
 	"syscall"
 
 	"github.com/apogee-mq/apogee/storage/commitlog"
@@ -21,6 +22,10 @@ const nameServerDir = "namesrv"
 func Backup(ctx context.Context, files disk.FS, from, to string, progress Progress) (logBytes int64, err error) {
 	if err := CheckApart(from, to); err != nil {
 		return 0, err
+	}
+	// An import may share its directory with a name server's files, but a backup would overwrite them.
+	if names, _ := (disk.OS{}).List(to); slices.Contains(names, nameServerDir) && !slices.Contains(names, unfinishedFile) {
+		return 0, errNotEmpty(to, nameServerDir)
 	}
 	// Expiry may take a file between its being listed and opened.
 	const attempts = 20

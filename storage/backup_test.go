@@ -129,5 +129,8 @@ func TestUnfinishedBackupIsNoStore(t *testing.T) {
 	_, next := checkCopy(t, killed)
 	require.EqualValues(t, 3, next)
 	require.ErrorContains(t, b.backUp(t.Context(), killed, func() {}), "is not empty")
+	nameServers := t.TempDir()
+	require.NoError(t, disk.OS{}.MakeDir(nameServers+"/namesrv"))
+	require.ErrorContains(t, b.backUp(t.Context(), nameServers, func() {}), "it holds namesrv")
 	require.ErrorContains(t, b.backUp(t.Context(), b.path("copy"), func() {}), "only to be read")
 }

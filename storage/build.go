@@ -59,7 +59,7 @@ func claim(files disk.FS, dir string) ([]string, error) {
 	}
 	for _, name := range names {
 		if name != "lost+found" && name != nameServerDir {
-			return nil, fmt.Errorf("%s is not empty: it holds %s; choose a new or empty directory", dir, name)
+			return nil, errNotEmpty(dir, name)
 		}
 	}
 	marker, err := files.Create(filepath.Join(dir, unfinishedFile))
@@ -67,6 +67,10 @@ func claim(files disk.FS, dir string) ([]string, error) {
 		return nil, err
 	}
 	return names, errors.Join(marker.Close(), files.SyncDir(dir))
+}
+
+func errNotEmpty(dir, name string) error {
+	return fmt.Errorf("%s is not empty: it holds %s; choose a new or empty directory", dir, name)
 }
 
 func removeTrees(dir string, names ...string) (err error) {

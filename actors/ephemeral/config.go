@@ -16,7 +16,7 @@ func TempStore() string { return filepath.Join(os.TempDir(), "apogee-ephemeral-"
 
 // Config settles the settings of a server with its store in dir. Those that are given count in full, but may not move the store.
 // Those that are borrowed, from a file or an environment that a real broker may use too, do not count where they
-// name that broker's files, ports or peers.
+// name that broker's files, addresses, ports or peers.
 func Config(dir string, borrowed, given settings.Source) (config settings.Config, warnings []string, err error) {
 	catalog := settings.NewCatalog(settings.Serve)
 	keyOf := func(a settings.Assignment) string {
@@ -35,6 +35,7 @@ func Config(dir string, borrowed, given settings.Source) (config settings.Config
 		key := keyOf(a)
 		return placesFiles(key) || strings.HasSuffix(key, "Port") || slices.Contains([]string{
 			settings.KeyNamesrvAddr, "peers", "brokerRole", "brokerId", "haMasterAddress", "totalReplicas", "inSyncReplicas", "alertWebhook",
+			"bindAddress", "brokerIP1", "brokerIP2",
 		}, key)
 	})
 	var own settings.Source

@@ -46,6 +46,7 @@ func TestRealBrokersSettingsCannotLeadToItsStoreOrCluster(t *testing.T) {
 	for name, text := range map[string]string{
 		"STORE_PATH_ROOT_DIR": "/real", "storePathCommitLog": "/real/log", "kvConfigPath": "/real/kv", "listenPort": "10911",
 		"metricsPromExporterPort": "5557", "namesrvAddr": "127.0.0.9", "peers": "127.0.0.9", "alertWebhook": "http://127.0.0.9", "traceOn": "false",
+		"bindAddress": "127.0.0.9", "brokerIP1": "127.0.0.9",
 	} {
 		borrowed = append(borrowed, settings.Assignment{Name: name, Text: text})
 	}

@@ -1,10 +1,13 @@
 package grpcfront
 
-import "github.com/apogee-mq/apogee/messages/remoting"
+import (
+	"github.com/apogee-mq/apogee/messages/record"
+	"github.com/apogee-mq/apogee/messages/remoting"
+)
 
 // Properties that stand for fields of a gRPC message.
 const (
-	propertyMessageGroup = "__SHARDINGKEY"
+	propertyMessageGroup = record.PropertyShardingKey
 	propertyBornHost     = "__BORNHOST"
 	propertyTraceContext = "TRACE_CONTEXT"
 	propertyLiteTopic    = remoting.PropertyLiteTopic

@@ -43,6 +43,9 @@ class ImportTest extends EndToEnd {
         try (RocketMQ rocketMQ = new RocketMQ(home)) {
             rocketMQ.awaitReady();
             try (Clients clients = new Clients(rocketMQ.namesrv())) {
+                // Its first registration is often lost, and the next comes ten seconds later.
+                await("RocketMQ's broker to register").atMost(Duration.ofMinutes(1))
+                        .until(() -> !clients.api().getBrokerClusterInfo(Clients.TIMEOUT).getBrokerAddrTable().isEmpty());
                 write(clients);
             }
             Outcome refused = runImport(rocketMQ);
