@@ -1,7 +1,6 @@
 package filter
 
 import (
-	"bytes"
 	"fmt"
 	"strings"
 
@@ -112,7 +111,7 @@ func (p *parser) equality() term {
 	return left
 }
 
-var searches = map[string]func(s, part []byte) bool{"CONTAINS": bytes.Contains, "STARTSWITH": bytes.HasPrefix, "ENDSWITH": bytes.HasSuffix}
+var searches = map[string]func(s, part string) bool{"CONTAINS": strings.Contains, "STARTSWITH": strings.HasPrefix, "ENDSWITH": strings.HasSuffix}
 
 func (p *parser) predicate() term {
 	left := p.operand()
@@ -127,7 +126,7 @@ func (p *parser) predicate() term {
 	case p.accept("IN"):
 		eval = p.membership(left)
 	case searches[operator] != nil && p.accept(operator):
-		return logical(left.at, search(left.eval, searches[operator], []byte(p.stringLiteral()), !negated))
+		return logical(left.at, search(left.eval, searches[operator], p.stringLiteral(), !negated))
 	case negated:
 		p.failAt(p.at, "expected BETWEEN, IN, CONTAINS, STARTSWITH or ENDSWITH")
 	default:
@@ -171,7 +170,7 @@ func (p *parser) membership(left term) evaluator {
 	p.expect(")")
 	return func(p record.Properties) value {
 		if v := left.eval(p); v.kind != null {
-			return truth(set[string(v.text)])
+			return truth(set[v.text])
 		}
 		return value{}
 	}
@@ -189,9 +188,9 @@ func (p *parser) operand() term {
 	first := p.token
 	switch {
 	case first.kind == stringToken:
-		return literal(first.at, value{kind: text, text: []byte(p.stringLiteral())})
+		return literal(first.at, value{kind: text, text: p.stringLiteral()})
 	case first.kind == numberToken:
-		v := parseNumber([]byte(strings.TrimRight(first.text, "lL")))
+		v := parseNumber(strings.TrimRight(first.text, "lL"))
 		if v.kind == null {
 			p.failAt(first.at, "that is not a number")
 		}

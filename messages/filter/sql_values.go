@@ -1,13 +1,13 @@
 package filter
 
 import (
-	"bytes"
 	"cmp"
 	"math"
 	"strconv"
+	"strings"
+	"unsafe"
 
 	"github.com/apogee-mq/apogee/messages/record"
-	"github.com/apogee-mq/apogee/messages/remoting"
 )
 
 type kind uint8
@@ -19,32 +19,41 @@ const (
 	text
 )
 
+// value has at most four fields and four words, so that the compiler keeps it in registers.
 type value struct {
-	text     []byte
-	whole    int64 // an exact number, or 1 for true
-	fraction float64
-	kind     kind
-	exact    bool
+	text  string
+	bits  int64 // an exact number, the bits of another, or 1 for true
+	kind  kind
+	exact bool
+}
+
+func inexact(f float64) value { return value{kind: number, bits: int64(math.Float64bits(f))} }
+
+func (v value) float() float64 {
+	if v.exact {
+		return float64(v.bits)
+	}
+	return math.Float64frombits(uint64(v.bits))
 }
 
 type evaluator func(record.Properties) value
 
 func truth(b bool) value {
 	if b {
-		return value{kind: boolean, whole: 1}
+		return value{kind: boolean, bits: 1}
 	}
 	return value{kind: boolean}
 }
 
-func (v value) is(b bool) bool { return v.kind == boolean && (v.whole == 1) == b }
+func (v value) is(b bool) bool { return v.kind == boolean && (v.bits == 1) == b }
 
 // parseNumber keeps integers exact, since ids do not fit a float.
-func parseNumber(b []byte) value {
-	if n, ok := remoting.ParseInt(b); ok {
-		return value{kind: number, whole: n, fraction: float64(n), exact: true}
+func parseNumber(s string) value {
+	if n, err := strconv.ParseInt(s, 10, 64); err == nil {
+		return value{kind: number, bits: n, exact: true}
 	}
-	if f, err := strconv.ParseFloat(string(b), 64); err == nil && !math.IsNaN(f) {
-		return value{kind: number, fraction: f}
+	if f, err := strconv.ParseFloat(s, 64); err == nil && !math.IsNaN(f) {
+		return inexact(f)
 	}
 	return value{}
 }
@@ -57,7 +66,7 @@ func (v value) as(k kind) value {
 	case v.kind == text && k == number:
 		return parseNumber(v.text)
 	case v.kind == text && k == boolean:
-		return truth(bytes.EqualFold(v.text, []byte("true")))
+		return truth(strings.EqualFold(v.text, "true"))
 	}
 	return value{}
 }
@@ -65,7 +74,7 @@ func (v value) as(k kind) value {
 func property(name string) evaluator {
 	return func(p record.Properties) value {
 		if found := p.Get(name); found != nil {
-			return value{kind: text, text: found}
+			return value{kind: text, text: unsafe.String(&found[0], len(found))} // no value outlives the evaluation
 		}
 		return value{}
 	}
@@ -78,7 +87,10 @@ func numeric(operand evaluator) evaluator {
 func negative(operand evaluator) evaluator {
 	return func(p record.Properties) value {
 		v := operand(p).as(number)
-		v.whole, v.fraction = -v.whole, -v.fraction
+		if v.kind == number && !v.exact {
+			return inexact(-v.float())
+		}
+		v.bits = -v.bits
 		return v
 	}
 }
@@ -100,16 +112,16 @@ func comparison(left, right evaluator, holds relation) evaluator {
 		case l.kind == null || r.kind == null:
 			return value{}
 		case common == text:
-			return truth(holds[1+bytes.Compare(l.text, r.text)])
+			return truth(holds[1+strings.Compare(l.text, r.text)])
 		case common == boolean || l.exact && r.exact:
-			return truth(holds[1+cmp.Compare(l.whole, r.whole)])
+			return truth(holds[1+cmp.Compare(l.bits, r.bits)])
 		}
-		return truth(holds[1+cmp.Compare(l.fraction, r.fraction)])
+		return truth(holds[1+cmp.Compare(l.float(), r.float())])
 	}
 }
 
 // search is false either way round for a missing property or an empty part, as in RocketMQ.
-func search(operand evaluator, finds func(s, part []byte) bool, part []byte, want bool) evaluator {
+func search(operand evaluator, finds func(s, part string) bool, part string, want bool) evaluator {
 	return func(p record.Properties) value {
 		v := operand(p)
 		return truth(v.kind == text && len(part) > 0 && finds(v.text, part) == want)
