@@ -66,16 +66,31 @@ type bucket struct {
 	messages, bytes int64
 }
 
-// counter keeps a bucket only for a step that had traffic: 72 bytes for a key used once, and under 1 KiB at most.
+// counter keeps a bucket only for a step that had traffic, so it takes under 1 KiB.
 type counter struct {
 	total   Count
+	latest  Count // of one second, and not yet in the buckets, which would cost a cache miss each
+	second  int64
 	buckets [][]bucket // by window, oldest first
 }
 
 func newCounter(windows int) *counter { return &counter{buckets: make([][]bucket, windows)} }
 
 func (c *counter) add(uptime time.Duration, n Count) {
+	if second := int64(uptime / time.Second); second != c.second {
+		c.settle()
+		c.second = second
+	}
 	c.total.add(n)
+	c.latest.add(n)
+}
+
+func (c *counter) settle() {
+	n, uptime := c.latest, time.Duration(c.second)*time.Second
+	if n == (Count{}) {
+		return
+	}
+	c.latest = Count{}
 	for w, buckets := range c.buckets {
 		count, step := Window(w).slots()
 		if slot := uint32(uptime / step); len(buckets) == 0 || buckets[len(buckets)-1].slot < slot {
@@ -94,6 +109,7 @@ func (c *counter) figures(uptime time.Duration) (f Figures) {
 	if c == nil {
 		return f
 	}
+	c.settle()
 	f.Total = c.total
 	for w, buckets := range c.buckets {
 		count, step := Window(w).slots()

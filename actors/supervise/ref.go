@@ -44,7 +44,7 @@ func (r *Ref) Send(message any) {
 	r.gate.RLock()
 	retired := r.retired
 	if !retired {
-		r.parent.tree.system.Root.Send(r.pid, message)
+		r.mailbox.PostUserMessage(message) // where a send to the PID ends, three cache misses later
 	}
 	r.gate.RUnlock()
 	if failer, ok := message.(Failer); retired && ok {

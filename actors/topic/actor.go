@@ -25,12 +25,16 @@ type (
 	created         struct{ err error }
 )
 
+type tableVersion struct{ generation, revision uint64 }
+
 // topicActor's work is bounded by admission. A restart makes its holds look again,
 // and fails the sends that wait for the topic's creation.
 type topicActor struct {
 	directory *Directory
 	handle    *Handle
 	self      *supervise.Ref
+	known     *state.Topic
+	knownAt   tableVersion
 	router    router
 	holds     holds
 	askers    askers
@@ -70,12 +74,17 @@ func (a *topicActor) Receive(ctx actor.Context) {
 		}
 	}
 	if a.holds.empty() {
-		a.handle.holding.Store(false)
+		a.directory.setHolding(a.handle, false)
 	}
 }
 
+// topic asks the table only after a change, since the table is locked while a batch is applied.
 func (a *topicActor) topic() *state.Topic {
-	return a.directory.journal.Store().Topics.Named(a.handle.name)
+	store := a.directory.journal.Store()
+	if now := (tableVersion{store.Number, store.Topics.Revision()}); a.known == nil || a.knownAt != now {
+		a.known, a.knownAt = store.Topics.Named(a.handle.name), now
+	}
+	return a.known
 }
 
 func (a *topicActor) produce(p *messages.Produce) {
@@ -132,7 +141,7 @@ func (a *topicActor) forward(p *messages.Produce, topic *state.Topic) {
 
 func (a *topicActor) hold(h *messages.Hold) {
 	// Before looking: dispatch changes the tables first and reads this second, so one of us sees the other.
-	a.handle.holding.Store(true)
+	a.directory.setHolding(a.handle, true)
 	if h.Ready() || h.Abandoned() || a.directory.Draining() {
 		spawn.Go(h.Resume)
 		a.self.WakeBy(time.Now().Add(time.Second)) // to retire, if the topic does not exist

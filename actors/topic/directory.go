@@ -26,6 +26,7 @@ type Directory struct {
 	config   func() *settings.Config
 	create   Creator
 	creating atomic.Int32
+	holding  atomic.Int32 // how many handles are
 	draining atomic.Bool
 
 	mu     sync.RWMutex
@@ -92,6 +93,16 @@ func (d *Directory) remove(h *Handle) {
 	}
 }
 
+// setHolding is for the topic's actor alone.
+func (d *Directory) setHolding(h *Handle, holding bool) {
+	switch was := h.holding.Swap(holding); {
+	case holding && !was:
+		d.holding.Add(1)
+	case was && !holding:
+		d.holding.Add(-1)
+	}
+}
+
 // Wake has everything that a topic holds look again.
 func (d *Directory) Wake(name string) {
 	if h := d.Find([]byte(name)); h != nil && h.holding.Load() {
@@ -103,7 +114,11 @@ func (d *Directory) Wake(name string) {
 func (d *Directory) Applied(changes state.Changes) {
 	d.mu.RLock()
 	defer d.mu.RUnlock()
+	anyHolding := d.holding.Load() > 0
 	for _, change := range changes.Topics {
+		if !anyHolding && !change.Redefined {
+			continue
+		}
 		switch h := d.byName[change.Name]; {
 		case h == nil:
 		case change.Redefined:

@@ -2,6 +2,7 @@ package state
 
 import (
 	"slices"
+	"sync/atomic"
 
 	"github.com/apogee-mq/apogee/messages/entry"
 	"github.com/apogee-mq/apogee/messages/record"
@@ -76,6 +77,7 @@ type Topics struct {
 	byID       map[uint32]*topicRow
 	lastID     uint32
 	queueCount int
+	revision   atomic.Uint64
 
 	batchAt int64
 	changed []TopicChange
@@ -92,6 +94,9 @@ func (t *Topics) Named(name string) *Topic {
 	defer t.state.mu.RUnlock()
 	return t.byName[name].orNil()
 }
+
+// Revision moves on whenever a topic is made, changed or deleted. It takes no lock, so it does not wait for a batch.
+func (t *Topics) Revision() uint64 { return t.revision.Load() }
 
 // WithID returns a topic, or nil.
 func (t *Topics) WithID(id uint32) *Topic {
@@ -190,6 +195,11 @@ func (t *Topics) noteChange(row *topicRow) *TopicChange {
 	return &t.changed[row.changedAt]
 }
 
+func (t *Topics) noteRedefined(row *topicRow) {
+	t.noteChange(row).Redefined = true
+	t.revision.Add(1)
+}
+
 func (t *Topics) kinds() []entry.Kind {
 	return []entry.Kind{entry.Message, entry.Timer, entry.Half, entry.PutTopic, entry.DeleteTopic, entry.SkipQueue}
 }
@@ -218,7 +228,7 @@ func (t *Topics) apply(e entry.Stored) error {
 	}
 	change := t.noteChange(row)
 	if e.Kind() == entry.DeleteTopic {
-		change.Redefined = true
+		t.noteRedefined(row)
 		delete(t.byID, row.topic.ID)
 		delete(t.byName, row.topic.Name)
 		t.queueCount -= int(row.topic.Queues())
@@ -253,7 +263,7 @@ func (t *Topics) put(config remoting.TopicConfig, replace bool) {
 		t.queueCount += int(config.Queues() - row.topic.Queues())
 		row.topic = &Topic{config, row.topic.ID}
 	}
-	t.noteChange(row).Redefined = true
+	t.noteRedefined(row)
 }
 
 func (t *Topics) insert(topic *Topic) *topicRow {
