@@ -33,7 +33,7 @@ func (r *report) drawChart(w io.Writer) error {
 	for _, c := range r.Rows {
 		if c.Advantage > 0 && c.Goal > 0 {
 			left, right := min(x(1), x(c.Advantage)), max(x(1), x(c.Advantage))
-			chart.Bars = append(chart.Bars, bar{c.Title, c.Syncs, withUnit(c.Advantage, "x"), chart.Floor, left, right - left, x(c.Goal), c.Advantage >= c.Goal})
+			chart.Bars = append(chart.Bars, bar{c.Title, c.Syncs, withUnit(c.Advantage, "x"), chart.Floor, left, right - left, x(c.Goal), c.Met})
 			chart.Floor += rowHeight
 		}
 	}

@@ -30,6 +30,7 @@ type comparison struct {
 	RocketMQ  figure  `json:"rocketmq"`
 	Advantage float64 `json:"advantage,omitempty"` // above 1 where Apogee is better
 	Goal      float64 `json:"goal,omitempty"`
+	Met       bool    `json:"met"`
 	Sockets   float64 `json:"socketLimit,omitempty"`
 	Disk      float64 `json:"diskLimit,omitempty"`
 	unit      string
@@ -61,6 +62,10 @@ func newReport(rows []row, apogee, rocketMQ samples) *report {
 			if c.Advantage = c.Apogee.Median / c.RocketMQ.Median; r.metric.lowerIsBetter {
 				c.Advantage = 1 / c.Advantage
 			}
+		}
+		const mostOfTheDisk = 0.8
+		if c.Met = c.Advantage >= c.Goal; !c.Met && r.diskBound() && c.Disk > 0 {
+			c.Met = c.Apogee.Median >= mostOfTheDisk*c.Disk
 		}
 		all.Rows = append(all.Rows, c)
 	}
@@ -118,8 +123,11 @@ func (r *report) printMarkdown(w io.Writer) {
 	fmt.Fprintf(w, "| Work | Who syncs | Apogee | RocketMQ %s | Better by | Goal |\n|---|---|--:|--:|--:|--:|\n", rocketMQVersion)
 	for _, c := range r.Rows {
 		goal := withUnit(c.Goal, "x")
-		if c.Advantage < c.Goal {
+		switch {
+		case !c.Met:
 			goal += ", missed"
+		case c.Advantage < c.Goal:
+			goal += ", or 80% of the disk"
 		}
 		fmt.Fprintf(w, "| %s | %s | %s | %s | %s | %s |\n", c.Title, c.Syncs, c.Apogee.cell(c.unit), c.RocketMQ.cell(c.unit), withUnit(c.Advantage, "x"), goal)
 	}

@@ -17,6 +17,7 @@ type work struct {
 	connections, inFlight int
 	size, batch           int
 	topics, queues        int
+	groups, rate          int
 	varied, tls           bool
 	count                 int64 // ends the sending if it comes before the duration
 	backlog               bool  // is filled to the count, however long that takes
@@ -28,6 +29,7 @@ func (w work) config(duration time.Duration) load.Config {
 	c.Connections, c.InFlight = cmp.Or(w.connections, c.Connections), cmp.Or(w.inFlight, c.InFlight)
 	c.Size, c.Batch = cmp.Or(w.size, c.Size), cmp.Or(w.batch, c.Batch)
 	c.Topics, c.Queues = cmp.Or(w.topics, c.Topics), cmp.Or(w.queues, c.Queues)
+	c.Groups, c.Rate = cmp.Or(w.groups, c.Groups), cmp.Or(w.rate, c.Rate)
 	c.Varied, c.Count, c.Timeout = w.varied, w.count, time.Minute
 	if w.topics > 0 {
 		c.Kept = fmt.Sprint("bench_", w.topics) // RocketMQ rewrites its whole topic table for each one that it deletes
@@ -78,6 +80,9 @@ type row struct {
 	metric      metric
 	goal        float64 // how many times better Apogee should be
 }
+
+// diskBound tells that so many bytes are in flight that most of the disk's own rate also meets the goal.
+func (r row) diskBound() bool { return r.work.size >= 64<<10 || r.work.batch > 1 }
 
 type setups struct{ apogee, rocketMQ setup }
 
@@ -143,12 +148,14 @@ func allRows() []row {
 		{"send-signed", "send, 4 x 256, with access control", pipelined, signed, rate, 2},
 		{"send-replicated", "send, 4 x 256, one synchronous replica", pipelined, both(setup{replicated: true}), rate, 3},
 		{"backlog", "backlog read from the page cache", backlog("consume", 400_000), defaults, rate, 2},
+		{"backlog-groups", "backlog read by 100 groups", work{scenario: "consume", groups: 100, count: 10_000, backlog: true}, defaults, rate, 2},
 		{"backlog-cold", "backlog read from disk, beside live traffic", cold, defaults, rate, 2},
 		{"live-p99", "p99 of that live traffic", cold, defaults, liveP99, 0},
 		{"live-growth", "that p99 over the one without the reader", cold, defaults, liveGrowth, 0},
 		{"latency-sync", "end to end p99 at 5,000/s", latency, bothSync, p99, 2},
 		{"latency-async", "end to end p99 at 5,000/s", latency, bothAsync, p99, 2},
 		{"latency-held", "the same with 1,000 held pulls", work{scenario: "latency", queues: 1000}, bothSync, p99, 2},
+		{"latency-groups", "end to end p99 at 200/s, to 100 groups", work{scenario: "latency", groups: 100, rate: 200}, bothSync, p99, 2},
 		{"cpu", "server CPU per message, 4 x 256", pipelined, defaults, cpu, 10},
 		{"memory", "anonymous memory, 4 x 256", pipelined, defaults, memory, 20},
 		{"idle-memory", "anonymous memory, idle", work{}, defaults, idleMemory, 20},

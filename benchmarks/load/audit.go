@@ -62,7 +62,7 @@ func (r *run) eachExpected(visit func(producer, sequence int)) {
 
 func (r *run) expected() (n int64) {
 	r.eachExpected(func(int, int) { n++ })
-	return n
+	return n * int64(r.Groups)
 }
 
 type auditor struct {
@@ -75,21 +75,30 @@ type auditor struct {
 func (r *run) audit() Audit {
 	a := auditor{run: r}
 	for _, p := range r.producers {
-		a.seen = append(a.seen, make([]bool, len(p.sends)*r.Batch))
 		a.Reordered += p.reordered
 	}
-	for _, b := range r.brokers {
-		for _, q := range b.queues {
-			a.checkQueue(q)
+	for group := range r.Groups {
+		a.checkGroup(group)
+	}
+	return a.Audit
+}
+
+func (a *auditor) checkGroup(group int) {
+	a.seen = nil
+	for _, p := range a.producers {
+		a.seen = append(a.seen, make([]bool, len(p.sends)*a.Batch))
+	}
+	for _, b := range a.brokers {
+		for i, sentTo := range b.queues {
+			a.checkQueue(b.reads[group*len(b.queues)+i], sentTo)
 		}
 	}
 	a.checkPops()
-	r.eachExpected(func(producer, sequence int) {
+	a.eachExpected(func(producer, sequence int) {
 		if a.Expected++; !a.seen[producer][sequence] {
 			a.Lost++
 		}
 	})
-	return a.Audit
 }
 
 func (a *auditor) wasSent(id messageID) bool {
@@ -116,7 +125,7 @@ func (a *auditor) see(id messageID) bool {
 
 // checkQueue holds a broker to the offsets that it acknowledged, and not to the order of sending:
 // RocketMQ stores the pipelined sends of one connection on several threads.
-func (a *auditor) checkQueue(q *queue) {
+func (a *auditor) checkQueue(q, sentTo *queue) {
 	a.Damaged += q.damaged
 	a.Early += q.early
 	last := int64(-1)
@@ -127,7 +136,7 @@ func (a *auditor) checkQueue(q *queue) {
 		producer, sequence := s.id.split()
 		p, i := a.producers[producer], sequence/a.Batch
 		hasPlace := a.kind == plain && p.sends[i].fate == acknowledged
-		strayed := !a.sendsOverGRPC() && p.broker.queues[p.queueOf(i)] != q // over gRPC the server picks the queue
+		strayed := !a.sendsOverGRPC() && p.broker.queues[p.queueOf(i)] != sentTo // over gRPC the server picks the queue
 		if s.offset <= last || strayed || hasPlace && s.offset != p.sends[i].offset+int64(sequence%a.Batch) {
 			a.Reordered++
 		}

@@ -23,6 +23,7 @@ type Config struct {
 	Batch       int // messages in each request
 	Topics      int
 	Queues      int // of each topic on each broker
+	Groups      int // that each read every message
 	Rate        int // messages a second, in the scenarios that are paced
 	Binary      bool
 	Varied      bool // sizes around Size, many properties, non-ASCII keys, and most sends to a few queues
@@ -47,7 +48,7 @@ type Config struct {
 // Defaults is 1 KiB bodies on 4 connections with 256 requests in flight on each.
 func Defaults() Config {
 	return Config{
-		Size: 1024, Connections: 4, InFlight: 256, Batch: 1, Topics: 1, Queues: 16, Rate: 5000,
+		Size: 1024, Connections: 4, InFlight: 256, Batch: 1, Topics: 1, Queues: 16, Groups: 1, Rate: 5000,
 		Delay: 2 * time.Second, Invisible: 3 * time.Second, Timeout: 10 * time.Second,
 	}
 }
@@ -68,6 +69,7 @@ func (c *Config) Check(s Scenario) error {
 		{"batch", c.Batch, 1, 10_000},
 		{"topics", c.Topics, 1, 100_000},
 		{"queues", c.Queues, 1, 10_000},
+		{"groups", c.Groups, 1, 10_000},
 		{"rate", c.Rate, 1, 10_000_000},
 	} {
 		if setting.value < setting.least || setting.value > setting.most {
@@ -81,6 +83,10 @@ func (c *Config) Check(s Scenario) error {
 		return errors.New("delay, invisible and timeout must be above zero")
 	case c.Topics*c.Queues > 1_000_000:
 		return fmt.Errorf("%d topics of %d queues are over the limit of a million queues", c.Topics, c.Queues)
+	case c.Topics*c.Queues*c.Groups > 1_000_000:
+		return fmt.Errorf("%d groups on %d queues are over the limit of a million readers", c.Groups, c.Topics*c.Queues)
+	case c.Groups > 1 && !s.takesGroups:
+		return fmt.Errorf("%s has one group; consume and latency take more", s.Name)
 	case c.Batch > 1 && c.Batch*(c.Size+storedOverhead) > maxRequestBytes:
 		return fmt.Errorf("a batch of %d bodies of %d bytes does not fit in a frame of 16 MiB", c.Batch, c.Size)
 	case c.Varied && c.Size*c.Batch > maxVariedSize:

@@ -12,7 +12,7 @@ import (
 // startConsumers shares each broker's queues among its connections, and consumes each share in the group.
 func (r *run) startConsumers(ctx context.Context, group *errgroup.Group, hold time.Duration, consumer func(*wire, *broker, []*queue) func() error) error {
 	for _, b := range r.brokers {
-		n := min(r.Connections, len(b.queues))
+		n := min(r.Connections, len(b.reads))
 		for i := range n {
 			addr := b.addr
 			if r.OverGRPC && r.pops {
@@ -22,7 +22,7 @@ func (r *run) startConsumers(ctx context.Context, group *errgroup.Group, hold ti
 			if err != nil {
 				return err
 			}
-			group.Go(consumer(w, b, b.queues[i*len(b.queues)/n:(i+1)*len(b.queues)/n]))
+			group.Go(consumer(w, b, b.reads[i*len(b.reads)/n:(i+1)*len(b.reads)/n]))
 		}
 	}
 	return nil

@@ -57,7 +57,7 @@ func (p *puller) ask(i int, now time.Duration) {
 	} else {
 		e.String("expressionType", p.filter.language)
 	}
-	e.String("consumerGroup", p.group)
+	e.String("consumerGroup", q.group)
 	e.String("topic", q.topic)
 	e.Int("queueId", int64(q.id))
 	e.Int("queueOffset", q.next)

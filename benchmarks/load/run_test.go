@@ -117,6 +117,13 @@ func TestBatchesBinaryHeadersAndManyQueues(t *testing.T) {
 	require.Len(t, m.queues, 11*12)
 }
 
+func TestEachGroupMustGetEveryMessage(t *testing.T) {
+	for fault, lost := range map[fault]int64{noFault: 0, losesOne: 1} {
+		result := startMock(t, fault).play(t.Context(), t, "consume", func(c *Config) { c.Groups = 3 })
+		require.Equal(t, &Audit{Expected: 3 * testCount, Lost: lost}, result.Audit, result.Error)
+	}
+}
+
 func TestVariedInputDiffersInSizeAndFavoursAFewQueues(t *testing.T) {
 	m := startMock(t, noFault)
 	result := m.play(t.Context(), t, "consume", patiently, func(c *Config) { c.Varied, c.Topics, c.Size, c.InFlight, c.Count = true, 20, 500, 5, 1200 })

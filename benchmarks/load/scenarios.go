@@ -26,11 +26,12 @@ type Scenario struct {
 	// OverGRPC sends to Config.GRPC, or receives from it if the scenario pops. The rest goes over Remoting.
 	OverGRPC bool
 
-	kind     kind
-	filter   *filter
-	pops     bool
-	maxBytes int64 // what it may store when the config sets no limit
-	play     func(*run, context.Context) error
+	kind        kind
+	filter      *filter
+	pops        bool
+	takesGroups bool
+	maxBytes    int64 // what it may store when the config sets no limit
+	play        func(*run, context.Context) error
 }
 
 func (s *Scenario) holdsPulls() bool { return !s.pops && (s.Paced || s.kind == timed) }
@@ -42,8 +43,8 @@ func Scenarios() []Scenario {
 	const gib = 1 << 30
 	return []Scenario{
 		{Name: "send", Summary: "send as fast as the broker acknowledges", maxBytes: 2 * gib, play: (*run).send},
-		{Name: "consume", Summary: "read a backlog, 32 messages a pull", maxBytes: gib, play: (*run).consume},
-		{Name: "latency", Summary: "from send to consumer, at a fixed rate", Paced: true, maxBytes: gib, play: (*run).latency},
+		{Name: "consume", Summary: "read a backlog, 32 messages a pull", takesGroups: true, maxBytes: gib, play: (*run).consume},
+		{Name: "latency", Summary: "from send to consumer, at a fixed rate", Paced: true, takesGroups: true, maxBytes: gib, play: (*run).latency},
 		{Name: "transactions", Summary: "half message and commit; one in 16 is rolled back", kind: transactional, maxBytes: gib, play: (*run).send},
 		{Name: "timers", Summary: "schedule timers that all fall due at once", kind: timed, maxBytes: gib / 4, play: (*run).timers},
 		{Name: "pop", Summary: "pop a backlog and acknowledge each message", pops: true, maxBytes: gib / 4, play: (*run).popBacklog},

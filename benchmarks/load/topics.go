@@ -18,11 +18,13 @@ import (
 // broker is a master, with the run's queues on it, topic by topic.
 type broker struct {
 	name, addr string
-	queues     []*queue
+	queues     []*queue // as the first group reads them
+	reads      []*queue // those, and then the same for each further group
 }
 
-// queue is one queue and what has been read from it. One consumer has it at a time.
+// queue is one queue and what one group has read from it. One consumer has it at a time.
 type queue struct {
+	group     string
 	topic     string
 	id        int
 	next      int64
@@ -36,6 +38,13 @@ func (r *run) topicName(i int) string {
 	return fmt.Sprintf("%s_%0*d", r.group, digitsOf(r.Topics-1), i)
 }
 
+func (r *run) groupName(i int) string {
+	if i == 0 {
+		return r.group
+	}
+	return fmt.Sprintf("%s_group%d", r.group, i)
+}
+
 func (r *run) findBrokers(ctx context.Context) error {
 	info, err := r.cluster.Info(ctx)
 	if err != nil {
@@ -46,12 +55,15 @@ func (r *run) findBrokers(ctx context.Context) error {
 		if b.addr == "" {
 			continue
 		}
-		for t := range r.Topics {
-			topic := r.topicName(t)
-			for id := range r.Queues {
-				b.queues = append(b.queues, &queue{topic: topic, id: id})
+		for g := range r.Groups {
+			for t := range r.Topics {
+				group, topic := r.groupName(g), r.topicName(t)
+				for id := range r.Queues {
+					b.reads = append(b.reads, &queue{group: group, topic: topic, id: id})
+				}
 			}
 		}
+		b.queues = b.reads[:r.Topics*r.Queues]
 		r.brokers = append(r.brokers, b)
 	}
 	if len(r.brokers) == 0 {
@@ -104,8 +116,10 @@ func eachAtOnce(ctx context.Context, n int, f func(ctx context.Context, i int) e
 func (r *run) createTopics(ctx context.Context) error {
 	queues := strconv.Itoa(r.Queues)
 	for _, b := range r.brokers {
-		err := r.callWithBody(ctx, b.addr, "creating the group", remoting.UpdateGroup, map[string]any{
-			"groupName": r.group, "consumeEnable": true, "retryQueueNums": 1, "retryMaxTimes": 16,
+		err := eachAtOnce(ctx, r.Groups, func(ctx context.Context, i int) error {
+			return r.callWithBody(context.WithoutCancel(ctx), b.addr, "creating a group", remoting.UpdateGroup, map[string]any{
+				"groupName": r.groupName(i), "consumeEnable": true, "retryQueueNums": 1, "retryMaxTimes": 16,
+			})
 		})
 		if err != nil {
 			return err
@@ -140,8 +154,8 @@ func (r *run) reuseTopics(ctx context.Context, b *broker) error {
 	if err := r.callWithBody(ctx, b.addr, "creating the topics", remoting.UpdateTopicList, map[string]any{"topicConfigList": topics}); err != nil {
 		return err
 	}
-	return eachAtOnce(ctx, len(b.queues), func(ctx context.Context, i int) (err error) {
-		b.queues[i].next, err = r.endOf(ctx, b, b.queues[i])
+	return eachAtOnce(ctx, len(b.reads), func(ctx context.Context, i int) (err error) {
+		b.reads[i].next, err = r.endOf(ctx, b, b.reads[i])
 		return err
 	})
 }
@@ -157,7 +171,7 @@ func (r *run) endOf(ctx context.Context, b *broker, q *queue) (int64, error) {
 	return offset, nil
 }
 
-// deleteTopics also deletes the group, and the retry topics that brokers make for it.
+// deleteTopics also deletes the groups, and the retry topics that brokers make for them.
 func (r *run) deleteTopics(ctx context.Context) error {
 	var topics []string
 	if r.filter != nil {
@@ -187,10 +201,12 @@ func (r *run) deleteTopics(ctx context.Context) error {
 			r.releaseHeldPulls(ctx, b)
 		}
 		deleteAll(b.addr, remoting.DeleteTopicInBroker)
-		_, err := r.call(ctx, b.addr, "deleting group "+r.group, remoting.Command{
-			Code: remoting.DeleteGroup, Fields: map[string]string{"groupName": r.group, "cleanOffset": "true"},
-		})
-		failures = append(failures, err)
+		failures = append(failures, eachAtOnce(ctx, r.Groups, func(ctx context.Context, i int) error {
+			_, err := r.call(ctx, b.addr, "deleting group "+r.groupName(i), remoting.Command{
+				Code: remoting.DeleteGroup, Fields: map[string]string{"groupName": r.groupName(i), "cleanOffset": "true"},
+			})
+			return err
+		}))
 	}
 	for _, addr := range r.NameServers {
 		deleteAll(addr, remoting.DeleteTopicInNamesrv)

@@ -69,6 +69,7 @@ Scenarios:`
 	f.IntVar(&o.Batch, "batch", o.Batch, "messages in each send")
 	f.IntVar(&o.Topics, "topics", o.Topics, "topics to spread messages over")
 	f.IntVar(&o.Queues, "queues", o.Queues, "queues of each topic on each broker")
+	f.IntVar(&o.Groups, "groups", o.Groups, "groups that each read every message, in consume and latency")
 	f.IntVar(&o.Rate, "rate", o.Rate, "messages a second in the scenarios at a fixed rate")
 	f.DurationVar(&o.Duration, "duration", 0, "how long to send (default 4s, or 10s under --chaos, and at most 2 GiB)")
 	f.Int64Var(&o.Count, "count", 0, "how many messages to send")
