@@ -1,6 +1,8 @@
 package messages
 
 import (
+	"github.com/panjf2000/gnet/v2/pkg/pool/byteslice"
+
 	"github.com/apogee-mq/apogee/messages/entry"
 	"github.com/apogee-mq/apogee/messages/record"
 )
@@ -44,6 +46,18 @@ type Produce struct {
 	// A topic that does not exist is made like Template, with at most TemplateQueues queues.
 	Template       string
 	TemplateQueues int32
+}
+
+// Begin takes a pooled buffer for about that many bytes of entries.
+func (p *Produce) Begin(capacity int, done func(error)) {
+	p.Append = Append{Entries: byteslice.Get(capacity)[:0], Done: done, Impatient: true}
+}
+
+// Release gives the buffer back, for another [Produce.Begin]. It is not for one that failed, which an actor may still know.
+func (p *Produce) Release() {
+	byteslice.Put(p.Entries)
+	clear(p.Sends)
+	p.Entries, p.Sends = nil, p.Sends[:0]
 }
 
 // Add encodes a prepared draft as a send of its own.

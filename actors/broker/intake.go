@@ -15,11 +15,11 @@ import (
 	"github.com/apogee-mq/apogee/messages/remoting"
 )
 
-// A Java consumer traces only messages that name a region, and none whose TRACE_ON is false.
+// A Java consumer traces only messages that name a region, and none whose TRACE_ON is false. A receipt says both too.
 const (
-	propertyRegion  = "MSG_REGION"
-	propertyTraceOn = "TRACE_ON"
-	region          = "DefaultRegion"
+	PropertyRegion  = "MSG_REGION"
+	PropertyTraceOn = "TRACE_ON"
+	Region          = "DefaultRegion"
 )
 
 // Rule gives a draft the meaning that its properties ask for, or refuses it. It may change the
@@ -68,7 +68,7 @@ func (b *Broker) Prepare(d *messages.Draft) error {
 			d.Tag = value
 		case record.PropertyUniqKey:
 			hasKey = true
-		case record.PropertyCluster, propertyRegion, propertyTraceOn:
+		case record.PropertyCluster, PropertyRegion, PropertyTraceOn:
 			hasOurs = true
 		case record.PropertyKeys, "WAIT":
 		default:
@@ -76,7 +76,7 @@ func (b *Broker) Prepare(d *messages.Draft) error {
 		}
 	}
 	if hasOurs {
-		d.Properties = d.Properties.Without(record.PropertyCluster, propertyRegion, propertyTraceOn)
+		d.Properties = d.Properties.Without(record.PropertyCluster, PropertyRegion, PropertyTraceOn)
 	}
 	d.Scratch = append(d.Scratch[:0], d.Properties...).Add(record.PropertyCluster, b.intake.cluster)
 	if !hasKey && !d.InBatch {
@@ -106,9 +106,9 @@ func withTraceHints(p record.Properties, traceOn bool) record.Properties {
 		return p
 	}
 	if !traceOn {
-		p = p.Add(propertyTraceOn, []byte("false"))
+		p = p.Add(PropertyTraceOn, []byte("false"))
 	}
-	return p.Add(propertyRegion, []byte(region))
+	return p.Add(PropertyRegion, []byte(Region))
 }
 
 // Destination returns the actor that takes a topic's sends, or why there can be none. It does not block.

@@ -35,7 +35,7 @@ func newParcel(s *sender, to *topic.Handle, capacity int) *parcel {
 		p.done = p.answer
 	}
 	p.broker, p.conn, p.to = s.broker, s.conn, to
-	p.Append = messages.Append{Entries: byteslice.Get(capacity)[:0], Done: p.done, Impatient: true}
+	p.Begin(capacity, p.done)
 	if p.TemplateQueues = s.header.TemplateQueues; p.Template != string(s.header.TemplateTopic) {
 		p.Template = string(s.header.TemplateTopic)
 	}
@@ -51,10 +51,9 @@ func (p *parcel) post() {
 }
 
 func (p *parcel) recycle() {
-	byteslice.Put(p.Entries)
+	p.Release()
 	clear(p.calls)
-	clear(p.Sends)
-	p.Entries, p.Sends, p.calls, p.broker, p.conn, p.to = nil, p.Sends[:0], p.calls[:0], nil, nil, nil
+	p.calls, p.broker, p.conn, p.to = p.calls[:0], nil, nil, nil
 	parcels.Put(p)
 }
 
@@ -99,8 +98,8 @@ func (p *parcel) appendReceipt(dst []byte, head remoting.Head, send *messages.Se
 	if key := first.Properties().Get(record.PropertyUniqKey); key != nil {
 		e.Bytes("transactionId", key)
 	}
-	e.Plain("MSG_REGION", []byte("DefaultRegion"))
-	e.Plain("TRACE_ON", traceOn)
+	e.Plain(broker.PropertyRegion, []byte(broker.Region))
+	e.Plain(broker.PropertyTraceOn, traceOn)
 	for key, value := range send.Receipt {
 		e.String(key, value)
 	}

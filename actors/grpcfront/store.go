@@ -6,8 +6,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/panjf2000/gnet/v2/pkg/pool/byteslice"
-
 	"github.com/apogee-mq/apogee/actors/priority"
 	"github.com/apogee-mq/apogee/actors/timer"
 	"github.com/apogee-mq/apogee/messages"
@@ -35,11 +33,9 @@ var parcels = sync.Pool{New: func() any {
 	return p
 }}
 
-// recycle is not for a parcel that failed, which an actor may still know.
 func (p *parcel) recycle() {
-	byteslice.Put(p.Entries)
-	clear(p.Sends)
-	p.Entries, p.Sends, p.draft = nil, p.Sends[:0], messages.Draft{Scratch: p.draft.Scratch}
+	p.Release()
+	p.draft = messages.Draft{Scratch: p.draft.Scratch}
 	parcels.Put(p)
 }
 
@@ -51,7 +47,7 @@ func (s *Service) sendHere(c *call, r *mqv2.SendMessageRequest) (*mqv2.SendMessa
 	}
 	p := parcels.Get().(*parcel)
 	p.topic = append(p.topic[:0], topic.Name...)
-	p.Append = messages.Append{Entries: byteslice.Get(len(r.Messages[0].Body) + usualOverhead)[:0], Done: p.done, Impatient: true}
+	p.Begin(len(r.Messages[0].Body)+usualOverhead, p.done)
 	limit := s.Broker.Config().MaxMessageSize
 	room := limit
 	defer func() { s.sends.give(limit - room) }()
