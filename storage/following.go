@@ -51,6 +51,9 @@ func (s *Store) recoverLog(from commitlog.Mark, proven int64) (*commitlog.Writer
 	}
 	s.tail.end, s.tail.history = from, s.Epochs.History()
 	writer, err := s.log.Recover(from, proven, func(b *commitlog.Batch) error {
+		if from.Position == 0 && hasVoid(b) {
+			return errNotWhole(s.o.Dir)
+		}
 		if s.Wrote(b); s.o.HoldBack && b.End().Position > s.o.Committed {
 			return nil
 		}

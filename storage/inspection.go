@@ -70,7 +70,7 @@ func inspect(files disk.FS, dir string, progress Progress) (*inspection, error) 
 	if i.log, err = commitlog.Open(commitlog.Options{FS: i.files, Dir: i.path(logDir), ID: m.LogID, SegmentSize: 1}); err != nil {
 		return i, err
 	}
-	for _, step := range []func() error{i.readSnapshots, i.readFollowing, i.readMarker, i.readLog, i.readIndexes} {
+	for _, step := range []func() error{i.readSnapshots, i.readFollowing, i.readMarker, i.readLog, i.checkReplayStart, i.readIndexes} {
 		if err := step(); err != nil {
 			return i, err
 		}
@@ -113,14 +113,18 @@ func (i *inspection) readSnapshots() (err error) {
 		i.known.Bounds = append(i.known.Bounds, span.End)
 	}
 	slices.Sort(i.known.Bounds)
-
-	repaired, err := holds(i.files, i.dir, damagedDir)
-	if len(i.marks) == 0 && (repaired || i.log.Start() > 0) {
-		i.found(i.path(snapshotDir), 0, "there is no intact snapshot, and the log is not whole")
-	} else if base.at.Position < i.log.Start() {
-		i.found(i.path(logDir), 0, fmt.Sprintf("the file that held position %d is missing", base.at.Position))
-	}
 	i.replay = newMendedReplay(base, i.log.Start())
+	return nil
+}
+
+// checkReplayStart finds out whether the snapshots and the log together give the tables.
+func (i *inspection) checkReplayStart() error {
+	repaired, err := holds(i.files, i.dir, damagedDir)
+	if len(i.marks) == 0 && (repaired || i.replay.repaired || i.log.Start() > 0) {
+		i.found(i.path(snapshotDir), 0, "there is no intact snapshot, and the log is not whole")
+	} else if i.replay.from < i.log.Start() {
+		i.found(i.path(logDir), 0, fmt.Sprintf("the file that held position %d is missing", i.replay.from))
+	}
 	return err
 }
 

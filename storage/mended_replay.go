@@ -53,6 +53,7 @@ type mendedReplay struct {
 	losses   []int64 // positions, ascending
 	messages int64
 	inDoubt  bool
+	repaired bool // the log has the voids of an earlier repair
 }
 
 func newMendedReplay(base snapshot, logStart int64) *mendedReplay {
@@ -91,6 +92,7 @@ func (r *mendedReplay) add(b *commitlog.Salvaged, voidsAreNews bool) error {
 	}
 	for e := range b.Entries() {
 		isNew := len(lost) > 0 && lost[0].Position == e.Position
+		r.repaired = r.repaired || e.Kind() == entry.Void && !isNew
 		switch {
 		case e.Kind() == entry.Message:
 			r.trace(e)

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/apogee-mq/apogee/messages/entry"
 	"github.com/apogee-mq/apogee/storage/commitlog"
 	"github.com/apogee-mq/apogee/storage/disk"
 )
@@ -41,6 +42,20 @@ func checkRepairFinished(files disk.FS, dir string) error {
 		return fmt.Errorf("a repair of the store %s was interrupted; run `apogee store repair` again", dir)
 	}
 	return err
+}
+
+func errNotWhole(dir string) error {
+	return fmt.Errorf("%s has no intact snapshot, and its log is not whole; run `apogee store repair`", dir)
+}
+
+// hasVoid tells a repaired log by itself, since a copy of one has no [DamagedDir].
+func hasVoid(b *commitlog.Batch) bool {
+	for e := range b.Entries() {
+		if e.Kind() == entry.Void {
+			return true
+		}
+	}
+	return false
 }
 
 // repairMarker is what a repair knows of the log's end before its own writes hide it.

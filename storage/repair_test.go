@@ -255,6 +255,29 @@ func TestTopicAndGroupWhoseMakingIsLostKeepTheirMessagesAndOffsets(t *testing.T)
 	}
 }
 
+func TestCopyOfARepairedLogWithoutSnapshotsUsesNoOffsetTwice(t *testing.T) {
+	b := newBench(t, faultdisk.New(0), "/store").mustOpen()
+	b.commit(putTopic(nil, "A"))
+	b.send("A", "kept")
+	b.send("A", "lost")
+	b.stop()
+	segment := b.image().in("commitlog")[0]
+	data := b.image()[segment]
+	b.put(segment, flipped(data, bytes.Index(data, []byte("lost"))))
+	b.repair()
+
+	copied := b.image()
+	for _, path := range slices.Concat(copied.in("snapshot"), copied.in("damaged")) {
+		delete(copied, path)
+	}
+	b = copied.restore(t, 0)
+	require.ErrorContains(t, b.open(), "no intact snapshot")
+	require.NotEmpty(t, b.repair().Damage)
+	b.mustOpen()
+	require.GreaterOrEqual(t, b.Topics.Queue(b.Topics.Named("A").ID, 0).Next, int64(2))
+	require.Equal(t, []string{"0:kept"}, b.messages("A"))
+}
+
 func TestRepairAfterExpiryNeedsNoSnapshot(t *testing.T) {
 	im, all := filled(t)
 	b := im.restore(t, 0).mustOpen()

@@ -99,7 +99,7 @@ func (s *Store) loadSnapshot() (loaded snapshot, newest int64, err error) {
 		return loaded, 0, err
 	}
 	if s.log.Start() > 0 || repaired {
-		return loaded, 0, errors.Join(fmt.Errorf("%s has no intact snapshot, and its log is not whole; run `apogee store repair`", s.o.Dir), damage)
+		return loaded, 0, errors.Join(errNotWhole(s.o.Dir), damage)
 	}
 	return snapshot{state: state.New()}, newest, nil
 }
