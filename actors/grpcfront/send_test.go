@@ -134,7 +134,7 @@ func TestMessageSentThroughGRPCIsWholeInRemoting(t *testing.T) {
 		p.Tag, p.Keys, p.BodyEncoding, p.BornHost = new("标签"), []string{"k1", "k2"}, mqv2.Encoding_GZIP, "shop-1"
 		p.BornTimestamp = timestamppb.New(time.UnixMilli(1234))
 	})
-	m.UserProperties = map[string]string{"colour": "red"}
+	m.UserProperties = map[string]string{"colour": "red", "empty": "", "": "nameless"}
 	require.Equal(t, m.SystemProperties.MessageId, r.Send(m).MessageId)
 
 	stored := r.ReadQueue("t", 0)[0].Message()

@@ -112,7 +112,7 @@ func (s *Service) pack(c *call, p *parcel, topic *state.Topic, m *mqv2.Message) 
 func appendProperties(p record.Properties, m *mqv2.Message) record.Properties {
 	system := m.SystemProperties
 	add := func(name, value string) {
-		if value != "" {
+		if name != "" && value != "" { // every reader of a record, RocketMQ's too, would pass over it
 			p = p.Add(name, []byte(value))
 		}
 	}
