@@ -11,6 +11,7 @@ import (
 	"github.com/apogee-mq/apogee/actors/broker"
 	"github.com/apogee-mq/apogee/actors/hasync"
 	"github.com/apogee-mq/apogee/actors/settings"
+	"github.com/apogee-mq/apogee/netio/certs"
 )
 
 // newReplica returns nil for a broker that shares its log with none.
@@ -43,6 +44,7 @@ func (d *Daemon) newReplica() (*hasync.Replica, error) {
 	if err != nil {
 		return nil, err
 	}
+	certs.WarnIfShared(cfg.ClusterSecretFile, "clusterSecretFile", d.log)
 	return hasync.New(o), nil
 }
 

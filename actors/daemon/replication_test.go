@@ -1,6 +1,7 @@
 package daemon_test
 
 import (
+	"errors"
 	"net/netip"
 	"os"
 	"path/filepath"
@@ -233,4 +234,17 @@ func TestReplicaSettingsThatCannotWorkAreRefused(t *testing.T) {
 	exposed := settings.Config{BindAddress: netip.IPv4Unspecified()}
 	_, err := exposed.ClusterSecret()
 	require.ErrorIs(t, err, settings.ErrNoClusterSecret)
+}
+
+func TestSecretThatOthersCanReadIsWarnedOf(t *testing.T) {
+	for mode, warned := range map[os.FileMode]bool{0o600: false, 0o644: true} {
+		cfg := settings.DefaultIn(t.TempDir())
+		cfg.ListenPort, cfg.BrokerRole, cfg.ClusterSecretFile = 0, settings.SyncMaster, filepath.Join(t.TempDir(), "secret")
+		require.NoError(t, errors.Join(os.WriteFile(cfg.ClusterSecretFile, []byte("sixteen characters"), mode), os.Chmod(cfg.ClusterSecretFile, mode)))
+		var log strings.Builder
+		d, err := daemon.Start(cfg, daemon.BrokerOnly, zerolog.New(zerolog.SyncWriter(&log)))
+		require.NoError(t, err)
+		require.NoError(t, d.Close())
+		require.Equal(t, warned, strings.Contains(log.String(), "can read clusterSecretFile"), log.String())
+	}
 }

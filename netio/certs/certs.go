@@ -81,12 +81,6 @@ func (c contents) parse(files Files) (m material, err error) {
 	return m, nil
 }
 
-func warnIfShared(path string, log zerolog.Logger) {
-	if info, err := os.Stat(path); err == nil && info.Mode()&0o004 != 0 {
-		log.Warn().Str("file", path).Msg("every user of this machine can read the private key; run chmod 600 on it")
-	}
-}
-
 func selfSigned() (*tls.Certificate, error) {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	if err != nil {
@@ -100,4 +94,11 @@ func selfSigned() (*tls.Certificate, error) {
 	}
 	der, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
 	return &tls.Certificate{Certificate: [][]byte{der}, PrivateKey: key}, err
+}
+
+// WarnIfShared is for a file that holds a secret, which what names.
+func WarnIfShared(path, what string, log zerolog.Logger) {
+	if info, err := os.Stat(path); err == nil && info.Mode()&0o004 != 0 {
+		log.Warn().Str("file", path).Msgf("every user of this machine can read %s; run chmod 600 on it", what)
+	}
 }

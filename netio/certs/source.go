@@ -31,7 +31,7 @@ type contents struct{ cert, key, trust string }
 
 func watch(files Files, log zerolog.Logger, build func(material) *tls.Config) (*source, error) {
 	s := &source{files: files, build: build, log: log}
-	warnIfShared(files.Key, log)
+	WarnIfShared(files.Key, "the private key", log)
 	return s, s.load()
 }
 
