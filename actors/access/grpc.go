@@ -11,7 +11,7 @@ import (
 
 // AuthenticateGRPC checks a gRPC call's authorization header, whose signature covers only its x-mq-date-time.
 // Call it for each call, and only while the guard is enabled.
-func (g *Guard) AuthenticateGRPC(authorization, dateTime string) (*auth.Account, error) {
+func (g *Guard) AuthenticateGRPC(c Caller, authorization, dateTime string) (*auth.Account, error) {
 	parameters, signed := strings.CutPrefix(authorization, "MQv2-HMAC-SHA1 ")
 	if !signed {
 		return nil, errUnsigned
@@ -36,5 +36,5 @@ func (g *Guard) AuthenticateGRPC(authorization, dateTime string) (*auth.Account,
 	mac := hmac.New(sha1.New, []byte(password))
 	mac.Write([]byte(dateTime))
 	given, err := hex.DecodeString(signature)
-	return admit(account, name, err == nil && hmac.Equal(given, mac.Sum(nil)))
+	return g.admit(c, account, name, err == nil && hmac.Equal(given, mac.Sum(nil)))
 }

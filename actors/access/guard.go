@@ -1,6 +1,6 @@
 // Package access decides who may do what, and keeps the users and their rules.
 //
-// A [Guard] only reads, so it works on a slave and on a full disk. [Accounts] makes the changes, through the log.
+// A [Guard] only reads the store, so it works on a slave and on a full disk. [Accounts] makes the changes, through the log.
 package access
 
 import (
@@ -8,6 +8,8 @@ import (
 	"crypto/subtle"
 	"errors"
 	"net/netip"
+	"sync/atomic"
+	"time"
 
 	"github.com/apogee-mq/apogee/actors/journal"
 	"github.com/apogee-mq/apogee/actors/settings"
@@ -23,6 +25,7 @@ type Guard struct {
 	journal *journal.Journal // nil in a name server alone
 	initial *auth.Account    // these two are nil unless configured
 	inner   *auth.Account
+	guesses *guesses
 }
 
 // NewGuard knows the configured users and, unless j is nil, the stored ones.
@@ -35,7 +38,7 @@ func NewGuard(cfg settings.Config, j *journal.Journal) *Guard {
 	}
 	return &Guard{
 		cfg: cfg.Access, cluster: auth.Resource{Kind: auth.Cluster, Name: cfg.BrokerClusterName}, journal: j,
-		initial: super(cfg.InitialUser), inner: super(cfg.InnerUser),
+		initial: super(cfg.InitialUser), inner: super(cfg.InnerUser), guesses: newGuesses(),
 	}
 }
 
@@ -80,27 +83,48 @@ func is(account *auth.Account, name string) bool { return account != nil && acco
 
 // Authenticate checks a name and a password. Call it for each request, so that a change to the user counts at once.
 // While the guard is not enabled, everybody is a Super user without a name.
-func (g *Guard) Authenticate(name, password string) (*auth.Account, error) {
+func (g *Guard) Authenticate(from netip.AddrPort, name, password string) (*auth.Account, error) {
 	if !g.Enabled() {
 		return &auth.Account{Super: true}, nil
+	}
+	if name == "" { // a browser's first request, which is no guess
+		return nil, errNoSuchUser(name)
 	}
 	account, want := g.Account(name), ""
 	if account != nil {
 		want = account.Password
 	}
 	given, wanted := sha256.Sum256([]byte(password)), sha256.Sum256([]byte(want))
-	return admit(account, name, subtle.ConstantTimeCompare(given[:], wanted[:]) == 1)
+	return g.admit(Caller{From: from}, account, name, subtle.ConstantTimeCompare(given[:], wanted[:]) == 1)
 }
 
-// admit tells a stranger nothing about which users exist.
-func admit(account *auth.Account, name string, knowsPassword bool) (*auth.Account, error) {
+// Caller is the connection that a password comes over.
+type Caller struct {
+	From netip.AddrPort
+	// SignedBy, if the connection keeps one, is the last user to prove itself there. The limits on guessing skip its requests.
+	SignedBy *atomic.Pointer[auth.Account]
+}
+
+// admit tells a stranger nothing about which users exist, and one who has guessed too often nothing at all.
+func (g *Guard) admit(c Caller, account *auth.Account, name string, knowsPassword bool) (*auth.Account, error) {
+	right := account != nil && knowsPassword
 	switch {
-	case account == nil || !knowsPassword:
-		return nil, remoting.Errorf(remoting.NoPermission, "there is no user %.128q with that password", name)
+	case right && c.SignedBy != nil && c.SignedBy.Load() == account:
+		return account, nil
+	case !g.guesses.allow(c.From, name, right, time.Now()):
+		return nil, auth.ErrTooManyGuesses
+	case !right:
+		return nil, errNoSuchUser(name)
 	case account.Disabled:
 		return nil, remoting.Errorf(remoting.NoPermission, "user %q is disabled", name)
+	case c.SignedBy != nil:
+		c.SignedBy.Store(account)
 	}
 	return account, nil
+}
+
+func errNoSuchUser(name string) error {
+	return remoting.Errorf(remoting.NoPermission, "there is no user %.128q with that password", name)
 }
 
 // Authorize refuses unless the user may do one of the actions from that address.

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net"
+	"net/http"
 	"slices"
 	"strings"
 	"testing"
@@ -82,7 +83,7 @@ func TestNoRequestPassesUnsignedOrWithoutARule(t *testing.T) {
 	id, position := g.stored(send("theirs", 0, "private"))
 	const body = `{"clientID":"c","consumerDataSet":[{"groupName":"g"}],"acks":[{"c":"g"}],"topicList":["t"],"groupNameList":["g"],
 		"topicConfigList":[{"topicName":"t"}],"groupConfigList":[{"groupName":"g"}]}`
-	ofNameServer := 0
+	ofNameServer, guesser := 0, g.Dial()
 	for _, code := range append(access.Codes(), 9999) {
 		r := withBody(request(code, "topic", "theirs", "consumerGroup", "g", "offset", position, "commitLogOffset", position, "msgId", id), body)
 		if code == remoting.RelayGRPC {
@@ -93,8 +94,11 @@ func TestNoRequestPassesUnsignedOrWithoutARule(t *testing.T) {
 			continue
 		}
 		g.refuses(auth.RemarkUnsigned, r)
-		g.refuses("with that password", auth.Credentials{User: "admin", Password: "guess"}.Sign(r))
-		g.refuses("with that password", auth.Credentials{User: "stranger"}.Sign(r))
+		for _, wrong := range []auth.Credentials{{User: "admin", Password: "guess"}, {User: "stranger"}} {
+			response, err := guesser.Call(t.Context(), wrong.Sign(r))
+			require.NoError(t, err)
+			require.Regexp(t, "with that password|too many wrong", response.Err(), "request %d", code)
+		}
 		g.refuses("has no permission", nobody.Sign(r))
 	}
 	require.Equal(t, 8, ofNameServer, "the requests that are open to anyone")
@@ -289,4 +293,23 @@ func TestAWhitelistedRequestCannotBorrowAName(t *testing.T) {
 	g.Do(shop.Sign(lowest))
 	g.Do(shop.Sign(send("ours", 0, "x")))
 	g.refuses("has no permission", auth.Credentials{User: "shop", Password: "guess"}.Sign(send("ours", 0, "x")))
+}
+
+func TestGuessersAreCutOffWhileUsersCarryOn(t *testing.T) {
+	g := startGuarded(t)
+	shop, guesser := g.user("shop", "Pub Topic:ours"), g.Dial()
+	g.Await("the connection's guesses to run out", func() bool {
+		response, err := guesser.Call(t.Context(), auth.Credentials{User: "shop", Password: "guess"}.Sign(send("ours", 0, "x")))
+		require.NoError(t, err)
+		return string(response.Remark) == auth.ErrTooManyGuesses.Error()
+	})
+	g.Do(shop.Sign(send("ours", 0, "x")))
+
+	g.Await("the address's guesses to run out", func() bool {
+		status, _ := g.Get("/metrics", func(r *http.Request) { r.SetBasicAuth("stranger", "guess") })
+		return status == http.StatusTooManyRequests
+	})
+	response, err := g.Dial().Call(t.Context(), shop.Sign(send("ours", 0, "x")))
+	require.NoError(t, err)
+	require.NoError(t, response.Err())
 }

@@ -43,7 +43,7 @@ type session struct {
 	conn  *netio.Conn
 	check check
 
-	signedBy atomic.Pointer[auth.Account] // the last user to prove itself, for other goroutines
+	signedBy atomic.Pointer[auth.Account] // the last user to prove itself
 
 	// What is known of the last name given, as of one version of the table.
 	table   *state.Accounts
@@ -90,11 +90,7 @@ func (s *session) authenticate(request *remoting.Frame) (*auth.Account, error) {
 		return nil, errUnsigned
 	}
 	s.lookUp(name[:min(len(name), auth.MaxUserName+1)])
-	user, err := admit(s.account, s.name, s.signer.Verify(request))
-	if err == nil && s.signedBy.Load() != user {
-		s.signedBy.Store(user)
-	}
-	return user, err
+	return s.guard.admit(Caller{s.conn.RemoteAddr(), &s.signedBy}, s.account, s.name, s.signer.Verify(request))
 }
 
 func (s *session) lookUp(name []byte) {

@@ -67,10 +67,10 @@ func TestWithoutAuthenticationNothingIsAdded(t *testing.T) {
 func TestPasswordsAndRulesOutsideRemoting(t *testing.T) {
 	g := guardOfShop()
 	for _, wrong := range []auth.Credentials{{User: "shop", Password: "guess"}, {User: "shop"}, {User: "nobody"}, {}} {
-		_, err := g.Authenticate(wrong.User, wrong.Password)
+		_, err := g.Authenticate(netip.AddrPort{}, wrong.User, wrong.Password)
 		require.ErrorContains(t, err, "with that password")
 	}
-	user, err := g.Authenticate(shop.User, shop.Password)
+	user, err := g.Authenticate(netip.AddrPort{}, shop.User, shop.Password)
 	require.NoError(t, err)
 	require.NoError(t, g.Authorize(user, auth.Pub, auth.OfTopic("orders"), netip.Addr{}))
 	require.ErrorContains(t, g.Authorize(user, auth.Get, g.Cluster(), netip.Addr{}), "no permission for Get")

@@ -40,8 +40,8 @@ func (d *Daemon) openFailover() (*control, error) {
 	if err != nil {
 		return nil, err
 	}
-	c.gate = relay.NewGate(client.Dialer{Via: d.dialer().Via}, d.cfg.SlaveReadEnable, func(request *remoting.Frame) bool {
-		return grpcfront.DependsOnAddress(d.security.guard, request)
+	c.gate = relay.NewGate(client.Dialer{Via: d.dialer().Via}, d.cfg.SlaveReadEnable, func(from netip.AddrPort, request *remoting.Frame) bool {
+		return grpcfront.DependsOnAddress(d.security.guard, from, request)
 	})
 	d.brokerAddr = netip.AddrPortFrom(d.cfg.BrokerIP1, uint16(d.cfg.ListenPort))
 	return &control{

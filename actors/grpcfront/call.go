@@ -6,12 +6,14 @@ import (
 	"net/netip"
 	"runtime/debug"
 	"strings"
+	"sync/atomic"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
 
+	"github.com/apogee-mq/apogee/actors/access"
 	"github.com/apogee-mq/apogee/actors/catalog"
 	"github.com/apogee-mq/apogee/messages/auth"
 	"github.com/apogee-mq/apogee/messages/mqv2"
@@ -29,11 +31,12 @@ const (
 // call is who asks. Its context has the client's metadata.
 type call struct {
 	context.Context
-	service *Service
-	from    netip.AddrPort // the client, or the node that passed the call on
-	relayed bool
-	user    *auth.Account // nil while nobody needs a password
-	release func()        // frees what the response refers to
+	service  *Service
+	from     netip.AddrPort                // the client, or the node that passed the call on
+	signedBy *atomic.Pointer[auth.Account] // of the client's connection; nil if relayed
+	relayed  bool
+	user     *auth.Account // nil while nobody needs a password
+	release  func()        // frees what the response refers to
 	// stays, if set, is asked now and then whether a held pop should go on waiting.
 	stays func() bool
 }
@@ -55,7 +58,7 @@ func (c *call) userName() string {
 // under is the same caller for work that outlives the call.
 func (c *call) under(ctx context.Context) *call {
 	headers, _ := metadata.FromIncomingContext(c)
-	return &call{Context: metadata.NewIncomingContext(ctx, headers), service: c.service, from: c.from, relayed: c.relayed, user: c.user}
+	return &call{Context: metadata.NewIncomingContext(ctx, headers), service: c.service, from: c.from, signedBy: c.signedBy, relayed: c.relayed, user: c.user}
 }
 
 func (c *call) finish() {
@@ -67,7 +70,7 @@ func (c *call) finish() {
 
 func (c *call) authenticate() (err error) {
 	if guard := c.service.Guard; guard.Enabled() {
-		c.user, err = guard.AuthenticateGRPC(c.header(headerAuthorization), c.header(headerDateTime))
+		c.user, err = guard.AuthenticateGRPC(access.Caller{From: c.from, SignedBy: c.signedBy}, c.header(headerAuthorization), c.header(headerDateTime))
 	}
 	return recode(mqv2.Code_UNAUTHORIZED, err)
 }
@@ -138,7 +141,7 @@ func unary[Q, A any, PQ pointer[Q], PA pointer[A]](s *Service, name string, b *b
 		if err != nil {
 			return nil, err
 		}
-		c := &call{Context: ctx, service: s, from: conn.Client()}
+		c := &call{Context: ctx, service: s, from: conn.Client(), signedBy: &conn.SignedBy}
 		var response PA
 		if err = c.admit(b, size); err == nil {
 			defer b.give(size + MinCallCharge)
@@ -176,7 +179,7 @@ func (s *Service) streaming(serve func(*call, *grpcio.Conn, grpc.ServerStream) e
 	return func(_ any, stream grpc.ServerStream) (err error) {
 		defer s.contain(&err)
 		conn := grpcio.ConnOf(stream.Context())
-		c := &call{Context: stream.Context(), service: s, from: conn.Client()}
+		c := &call{Context: stream.Context(), service: s, from: conn.Client(), signedBy: &conn.SignedBy}
 		defer c.finish()
 		return serve(c, conn, stream)
 	}

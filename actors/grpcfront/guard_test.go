@@ -72,14 +72,22 @@ func TestEveryCallNeedsAPasswordAndARule(t *testing.T) {
 	reader.Consumer("other", "t").Poll(0, mqv2.Code_UNAUTHORIZED)
 	expect(t, mqv2.Code_TOPIC_NOT_FOUND, reader.Route("new").Status)
 
-	for cause, c := range map[string]*grpctest.Client{"not signed": r.Client, "with that password": r.As("admin", "guess"), "no permission": r.As("nobody", "secret")} {
+	for cause, c := range map[string]*grpctest.Client{"not signed": r.Client, "with that password|too many wrong": r.As("admin", "guess"), "no permission": r.As("nobody", "secret")} {
 		for name, status := range everyCall(c, held) {
 			require.Equal(t, mqv2.Code_UNAUTHORIZED, status.GetCode(), name)
-			require.Contains(t, status.Message, cause, name)
+			require.Regexp(t, cause, status.Message, name)
 		}
 	}
 	r.Do(admin.Sign(request(remoting.DeleteUser, "username", "shop")))
 	expect(t, mqv2.Code_UNAUTHORIZED, r.As("shop", "secret").Offer(message("t", "x")).Status)
+}
+
+func TestGuessesRunOut(t *testing.T) {
+	r := start(t, guarded)
+	user, guesser := r.As(admin.User, admin.Password), r.As(admin.User, "guess")
+	user.Send(message("t", "x"))
+	r.Await("the guesses to run out", func() bool { return guesser.Route("t").Status.Message == auth.ErrTooManyGuesses.Error() })
+	user.Send(message("t", "x"))
 }
 
 func TestCallPassedOnByANodeIsCheckedAgain(t *testing.T) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/netip"
 	"strconv"
 	"sync"
 	"time"
@@ -165,11 +166,11 @@ func (s *Service) ServeRelayed(f *frontend.Frontend) {
 
 // DependsOnAddress tells whether a request is a passed-on call of a user whose rules name addresses. Only the node
 // that serves such a call checks it, so a replica that passed it on once more would lend the sender its own address.
-func DependsOnAddress(guard *access.Guard, request *remoting.Frame) bool {
+func DependsOnAddress(guard *access.Guard, from netip.AddrPort, request *remoting.Frame) bool {
 	if request.Code != remoting.RelayGRPC || !guard.Enabled() {
 		return false
 	}
-	user, err := guard.AuthenticateGRPC(string(request.Fields.Get(headerAuthorization)), string(request.Fields.Get(headerDateTime)))
+	user, err := guard.AuthenticateGRPC(access.Caller{From: from}, string(request.Fields.Get(headerAuthorization)), string(request.Fields.Get(headerDateTime)))
 	return err != nil || user.DependsOnAddress() // the master may know a user that this replica has yet to hear of
 }
 

@@ -25,6 +25,11 @@ const (
 // RemarkUnsigned is what a client without credentials is told.
 const RemarkUnsigned = "this server needs a user name and a password (AccessKey and SecretKey), and the request is not signed"
 
+// ErrTooManyGuesses answers a right password and a wrong one alike.
+var ErrTooManyGuesses error = &remoting.Error{
+	Status: remoting.NoPermission, Remark: "too many wrong user names or passwords have come from this client; check them, and try again in a moment",
+}
+
 // SignatureSize is the length of a signature's text.
 const SignatureSize = (sha1.Size + 2) / 3 * 4
 

@@ -15,8 +15,6 @@ import (
 	"net/http"
 	"net/netip"
 
-	"golang.org/x/time/rate"
-
 	"github.com/apogee-mq/apogee/messages/auth"
 	"github.com/apogee-mq/apogee/messages/remoting"
 	"github.com/apogee-mq/apogee/netio/admin"
@@ -37,7 +35,7 @@ type Config struct {
 	Broker, Address string
 	Replicated      bool // with automatic failover
 	// Authenticate gives an account without a name if nobody needs a password.
-	Authenticate func(name, password string) (*auth.Account, error)
+	Authenticate func(from netip.AddrPort, name, password string) (*auth.Account, error)
 	// Connect makes a client for one operation.
 	Connect func(user *auth.Account, from netip.AddrPort) *admin.Client
 	// Refused hears of each failed sign-in.
@@ -48,16 +46,12 @@ type console struct {
 	Config
 	mux     *http.ServeMux
 	tickets tickets
-	signIns *rate.Limiter
 	running chan struct{}
 }
 
 // New serves the pages at / and the operations under /api/.
 func New(cfg Config) http.Handler {
-	c := &console{
-		Config: cfg, mux: http.NewServeMux(), tickets: newTickets(),
-		signIns: rate.NewLimiter(SignInsPerSecond, 2*SignInsPerSecond), running: make(chan struct{}, MaxRunning),
-	}
+	c := &console{Config: cfg, mux: http.NewServeMux(), tickets: newTickets(), running: make(chan struct{}, MaxRunning)}
 	pages, _ := fs.Sub(embedded, "static") // the name is valid
 	c.mux.Handle("GET /", http.FileServerFS(pages))
 	handle(c, "sign-in", c.signIn)
@@ -123,6 +117,9 @@ func statusOf(err error) int {
 	}
 	if _, unknown := errors.AsType[*admin.UnknownError](err); unknown {
 		return http.StatusNotFound
+	}
+	if errors.Is(err, auth.ErrTooManyGuesses) {
+		return http.StatusTooManyRequests
 	}
 	if remoting.StatusOf(err) == remoting.NoPermission {
 		return http.StatusForbidden

@@ -15,11 +15,8 @@ import (
 	"github.com/apogee-mq/apogee/netio/web"
 )
 
-// Limits on signing in.
-const (
-	SignInsPerSecond = 10 // by everybody, which bounds how fast a password can be guessed here
-	TicketLife       = 12 * time.Hour
-)
+// TicketLife is how long a sign-in lasts.
+const TicketLife = 12 * time.Hour
 
 // tickets seals a user's credentials for its browser to keep. The page sends the ticket itself: a cookie would also
 // go to every other port of the host. The key dies with the process.
@@ -54,10 +51,7 @@ func (t tickets) open(text string, now time.Time) auth.Credentials {
 }
 
 func (c *console) signIn(r *http.Request, given auth.Credentials) (any, error) {
-	if !c.signIns.Allow() {
-		return nil, statusError{errors.New("there have been too many sign-ins; try again in a moment"), http.StatusTooManyRequests}
-	}
-	if _, err := c.Authenticate(given.User, given.Password); err != nil {
+	if _, err := c.Authenticate(web.Client(r), given.User, given.Password); err != nil {
 		c.Refused(web.Client(r), err)
 		return nil, err
 	}
@@ -67,7 +61,7 @@ func (c *console) signIn(r *http.Request, given auth.Credentials) (any, error) {
 // user checks the password again, so that a change to the user counts at once.
 func (c *console) user(r *http.Request) (*auth.Account, error) {
 	given := c.tickets.open(strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer "), time.Now())
-	user, err := c.Authenticate(given.User, given.Password)
+	user, err := c.Authenticate(web.Client(r), given.User, given.Password)
 	if err != nil {
 		return nil, statusError{errors.New("sign in first"), http.StatusUnauthorized}
 	}

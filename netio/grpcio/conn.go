@@ -5,11 +5,13 @@ import (
 	"net"
 	"net/netip"
 	"sync"
+	"sync/atomic"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/peer"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/apogee-mq/apogee/messages/auth"
 	"github.com/apogee-mq/apogee/messages/remoting"
 )
 
@@ -23,6 +25,8 @@ const (
 // Conn is a client's connection. It estimates how many of the bytes that it has read gRPC still holds.
 type Conn struct {
 	net.Conn
+	SignedBy atomic.Pointer[auth.Account] // for the service to keep
+
 	listener *listener
 	remote   netip.AddrPort
 	turns    chan struct{}

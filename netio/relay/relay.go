@@ -7,6 +7,7 @@ package relay
 
 import (
 	"context"
+	"net/netip"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -49,7 +50,7 @@ type route struct {
 type Gate struct {
 	dialer     client.Dialer
 	slaveReads bool
-	staysHere  func(*remoting.Frame) bool
+	staysHere  func(netip.AddrPort, *remoting.Frame) bool
 	route      atomic.Pointer[route]
 	setting    sync.Mutex
 }
@@ -57,7 +58,7 @@ type Gate struct {
 // NewGate starts with requests waiting. Requests keep their clients' signatures, so the dialer's credentials are unused.
 // With slaveReads, a pull that commits no offset is served by the replica that it came to.
 // staysHere names the requests from other processes that must not reach a master from this node's address.
-func NewGate(dialer client.Dialer, slaveReads bool, staysHere func(*remoting.Frame) bool) *Gate {
+func NewGate(dialer client.Dialer, slaveReads bool, staysHere func(netip.AddrPort, *remoting.Frame) bool) *Gate {
 	g := &Gate{dialer: dialer, slaveReads: slaveReads, staysHere: staysHere}
 	g.Set(Target{Mode: Wait, Cause: "this node has only just started"})
 	return g

@@ -61,7 +61,7 @@ type rig struct {
 
 func newRig(t *testing.T) *rig {
 	t.Parallel()
-	staysHere := func(request *remoting.Frame) bool { return request.Code == remoting.RelayGRPC }
+	staysHere := func(_ netip.AddrPort, request *remoting.Frame) bool { return request.Code == remoting.RelayGRPC }
 	r := &rig{Gate: NewGate(client.Dialer{}, false, staysHere), t: t, local: make(broker, 1000), master: make(broker, 1000)}
 	r.toMaster = Target{Mode: Forward, Master: listen(t, r.master)}
 	var err error

@@ -44,7 +44,7 @@ func (s *session) Serve(call netio.Call, request *remoting.Frame) {
 	if kind == presence {
 		s.notePresence(request)
 	}
-	if kind < read || !s.pumping && s.gate.route.Load().Mode == Local || !s.conn.Own() && s.gate.staysHere(request) {
+	if kind < read || !s.pumping && s.gate.route.Load().Mode == Local || !s.conn.Own() && s.gate.staysHere(s.conn.RemoteAddr(), request) {
 		s.local.Serve(call, request)
 		return
 	}

@@ -1,6 +1,7 @@
 package web
 
 import (
+	"errors"
 	"net/http"
 	"net/netip"
 
@@ -8,9 +9,9 @@ import (
 )
 
 // User checks a request's Basic credentials, which may be none.
-func User(r *http.Request, authenticate func(name, password string) (*auth.Account, error)) (*auth.Account, error) {
+func User(r *http.Request, authenticate func(from netip.AddrPort, name, password string) (*auth.Account, error)) (*auth.Account, error) {
 	name, password, _ := r.BasicAuth()
-	return authenticate(name, password)
+	return authenticate(Client(r), name, password)
 }
 
 // Client is where a request came from.
@@ -19,8 +20,12 @@ func Client(r *http.Request) netip.AddrPort {
 	return client
 }
 
-// Challenge refuses a request, and asks for other credentials.
+// Challenge refuses a request, and asks for other credentials unless too many have been tried.
 func Challenge(w http.ResponseWriter, cause error) {
+	if errors.Is(cause, auth.ErrTooManyGuesses) {
+		http.Error(w, cause.Error(), http.StatusTooManyRequests)
+		return
+	}
 	w.Header().Set("WWW-Authenticate", `Basic realm="Apogee", charset="UTF-8"`)
 	http.Error(w, cause.Error(), http.StatusUnauthorized)
 }

@@ -1,0 +1,90 @@
+package access
+
+import (
+	"net/netip"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/hashicorp/golang-lru/v2/simplelru"
+	"golang.org/x/time/rate"
+)
+
+// Limits on wrong passwords. Each allows ten seconds' worth at once.
+const (
+	GuessesPerConnection = 1  // a second
+	GuessesPerAddress    = 10 // a second
+
+	guessBurstSeconds = 10
+	maxRemembered     = 4096 // of each: connections, addresses, and users at addresses
+)
+
+// guesses bounds how fast passwords can be tried. Past a limit a right password must be refused too, or the
+// answer would still tell them apart. So that this shuts no user out:
+//   - nothing is counted against a user, only against where the guesses come from;
+//   - a connection runs out long before its address, so one client with an old password harms no neighbour;
+//   - an address's limit does not apply to the users who have signed in from it.
+type guesses struct {
+	mu          sync.Mutex
+	connections *simplelru.LRU[source, *rate.Limiter]
+	addresses   *simplelru.LRU[source, *rate.Limiter]
+	regulars    *simplelru.LRU[source, struct{}]
+}
+
+// source leaves zero what does not set it apart.
+type source struct {
+	addr netip.Addr
+	port uint16
+	user string
+}
+
+func newGuesses() *guesses {
+	g := &guesses{}
+	g.connections, _ = simplelru.NewLRU[source, *rate.Limiter](maxRemembered, nil) // these fail only without a size
+	g.addresses, _ = simplelru.NewLRU[source, *rate.Limiter](maxRemembered, nil)
+	g.regulars, _ = simplelru.NewLRU[source, struct{}](maxRemembered, nil)
+	return g
+}
+
+// allow counts an attempt, and tells whether its maker may learn the outcome.
+func (g *guesses) allow(from netip.AddrPort, name string, right bool, now time.Time) bool {
+	addr, user := from.Addr().Unmap(), strings.Clone(name) // which may be part of a large header
+	connection, address, regular := source{addr: addr, port: from.Port()}, source{addr: networkOf(addr)}, source{addr: addr, user: user}
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	_, isRegular := g.regulars.Get(regular)
+	if isRegular {
+		connection.user = user // a node passes on the calls of many users over one connection
+	}
+	if spent(g.connections, connection, now) || !isRegular && spent(g.addresses, address, now) {
+		return false
+	}
+	if right {
+		g.regulars.Add(regular, struct{}{})
+		return true
+	}
+	charge(g.connections, connection, GuessesPerConnection, now)
+	if !isRegular {
+		charge(g.addresses, address, GuessesPerAddress, now)
+	}
+	return true
+}
+
+// networkOf counts an IPv6 /64 as one address, since one host may have all of it.
+func networkOf(addr netip.Addr) netip.Addr {
+	return netip.PrefixFrom(addr, min(addr.BitLen(), 64)).Masked().Addr()
+}
+
+func spent(budgets *simplelru.LRU[source, *rate.Limiter], of source, now time.Time) bool {
+	budget, known := budgets.Get(of)
+	return known && budget.TokensAt(now) < 1
+}
+
+func charge(budgets *simplelru.LRU[source, *rate.Limiter], to source, perSecond int, now time.Time) {
+	budget, known := budgets.Get(to)
+	if !known {
+		budget = rate.NewLimiter(rate.Limit(perSecond), perSecond*guessBurstSeconds)
+		budgets.Add(to, budget)
+	}
+	budget.AllowN(now, 1)
+}
