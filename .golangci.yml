@@ -5,7 +5,7 @@ run:
 
 linters:
   default: standard
-  enable: [depguard, errorlint, gocritic, misspell, nilerr, revive, unconvert, unparam]
+  enable: [depguard, errorlint, forbidigo, gocritic, misspell, nilerr, revive, unconvert, unparam]
   settings:
     # Imports point down: cmd, benchmarks, actors, netio, cluster, storage, messages.
     depguard:
@@ -49,6 +49,18 @@ linters:
             - { pkg: github.com/apogee-mq/apogee/netio, desc: imports point down }
             - { pkg: github.com/apogee-mq/apogee/cluster, desc: imports point down }
             - { pkg: github.com/apogee-mq/apogee/storage, desc: imports point down }
+    # These hold in actors only: see the exclusions.
+    forbidigo:
+      analyze-types: true
+      forbid:
+        - pattern: ^(net|tls)\.(Listen(TCP|UDP|Unix|Packet|Config)?|Dial.*|File(Conn|Listener)|NewListener|Client|Server)$
+          msg: actors hold no sockets; open it in netio or cluster
+        - pattern: ^net\.(TCP)?(Conn|Listener)\.(Accept.*|Read.*|Write.*)$
+          msg: actors hold no sockets; use it in netio or cluster
+        - pattern: ^http\.(Client|DefaultClient|Transport|Get|Head|Post.*|Server|Serve|ServeTLS|ListenAndServe.*)$
+          msg: actors hold no sockets; speak HTTP in netio
+        - pattern: ^grpc\.(NewClient|NewServer|Dial|DialContext)$
+          msg: actors hold no sockets; speak gRPC in netio/grpcio
     gocritic:
       disabled-checks: [appendAssign, ifElseChain, singleCaseSwitch]
     revive:
@@ -69,6 +81,10 @@ linters:
     rules:
       - path: _test\.go
         linters: [unparam]
+      - path-except: ^actors/
+        linters: [forbidigo]
+      - path: _test\.go|/daemontest/|/grpctest/
+        linters: [forbidigo]
 
 formatters:
   enable: [gofmt]

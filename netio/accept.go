@@ -23,19 +23,6 @@ const (
 	maxTurnedAway = 64
 )
 
-// Bind opens a port, with an error that names it.
-func Bind(addr netip.AddrPort) (*net.TCPListener, error) {
-	network := "tcp"
-	if addr.Addr().Is4() {
-		network = "tcp4" // or 0.0.0.0 would take IPv6 too
-	}
-	listener, err := net.ListenTCP(network, net.TCPAddrFromAddrPort(addr))
-	if failure, ok := errors.AsType[*net.OpError](err); ok {
-		return nil, fmt.Errorf("listening on %s: %w", addr, failure.Err)
-	}
-	return listener, err
-}
-
 func addrPortOf(addr net.Addr) netip.AddrPort {
 	tcp := addr.(*net.TCPAddr).AddrPort()
 	return netip.AddrPortFrom(tcp.Addr().Unmap(), tcp.Port())

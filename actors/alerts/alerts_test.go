@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/apogee-mq/apogee/messages/remoting"
+	"github.com/apogee-mq/apogee/netio/webhook"
 )
 
 func second(n int) time.Time { return time.Unix(int64(n), 0) }
@@ -66,17 +67,17 @@ func (l lines) Write(line []byte) (int, error) {
 	return len(line), nil
 }
 
-func startWebhook(t *testing.T, serve http.HandlerFunc) (*Webhook, *httptest.Server, lines) {
+func startWebhook(t *testing.T, serve http.HandlerFunc) (func(Event), *httptest.Server, lines) {
 	server, log := httptest.NewServer(serve), make(lines, 100)
 	t.Cleanup(server.Close)
-	w := StartWebhook(WebhookConfig{URL: server.URL + "/secret-token", Origin: Origin{Node: "node"}, FirstPause: time.Microsecond, Log: zerolog.New(log)})
-	t.Cleanup(w.Close)
-	return w, server, log
+	hook := webhook.Start(server.URL+"/secret-token", time.Microsecond)
+	t.Cleanup(hook.Close)
+	return PostTo(hook, Origin{Node: "node"}, zerolog.New(log)), server, log
 }
 
 func TestWebhookRetriesInOrderAndGivesUp(t *testing.T) {
 	posts, failures := make(chan payload, 100), map[string]int{"flaky": 2, "dead": 1000}
-	w, _, log := startWebhook(t, func(w http.ResponseWriter, r *http.Request) {
+	post, _, log := startWebhook(t, func(w http.ResponseWriter, r *http.Request) {
 		var p payload
 		_ = json.NewDecoder(r.Body).Decode(&p)
 		if failures[p.Subject]--; failures[p.Subject] >= 0 {
@@ -87,7 +88,7 @@ func TestWebhookRetriesInOrderAndGivesUp(t *testing.T) {
 		posts <- p
 	})
 	for _, subject := range []string{"flaky", "dead", "moved", "last"} {
-		w.Post(Event{Alert: remoting.Alert{Name: "n", Subject: subject, Message: "<!channel>"}, Firing: true})
+		post(Event{Alert: remoting.Alert{Name: "n", Subject: subject, Message: "<!channel>"}, Firing: true})
 	}
 	var got []string
 	for p := range posts {
@@ -96,7 +97,7 @@ func TestWebhookRetriesInOrderAndGivesUp(t *testing.T) {
 			break
 		}
 	}
-	require.Equal(t, strings.Repeat("flaky ", 3)+strings.Repeat("dead ", Attempts)+"moved last", strings.Join(got, " "))
+	require.Equal(t, strings.Repeat("flaky ", 3)+strings.Repeat("dead ", webhook.Attempts)+"moved last", strings.Join(got, " "))
 	require.Contains(t, <-log, "it answered 502")
 	require.Contains(t, <-log, "it answered 302")
 }
@@ -105,14 +106,14 @@ func TestDeadWebhookBlocksNobodyAndKeepsItsSecret(t *testing.T) {
 	release := make(chan struct{})
 	hung, _, log := startWebhook(t, func(http.ResponseWriter, *http.Request) { <-release })
 	defer close(release)
-	for range MaxWaiting + 2 {
-		hung.Post(Event{})
+	for range webhook.MaxWaiting + 2 {
+		hung(Event{})
 	}
 	require.Contains(t, <-log, "1000 others are waiting")
 
 	gone, server, log := startWebhook(t, nil)
 	server.Close()
-	gone.Post(Event{})
+	gone(Event{})
 	line := <-log
 	require.Contains(t, line, "did not reach alertWebhook")
 	require.NotContains(t, line, "secret-token")

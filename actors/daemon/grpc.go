@@ -73,12 +73,7 @@ func (p *parts) serveGRPC(server *netio.Server) {
 }
 
 // GRPCAddr is where the RocketMQ 5 SDKs are served, or zero if that port is off.
-func (d *Daemon) GRPCAddr() netip.AddrPort {
-	if d.grpcListener == nil {
-		return netip.AddrPort{}
-	}
-	return netip.AddrPortFrom(d.cfg.BindAddress, uint16(d.grpcListener.Addr().(*net.TCPAddr).Port))
-}
+func (d *Daemon) GRPCAddr() netip.AddrPort { return d.addrOf(d.grpcListener) }
 
 // grpcAdvice is for the log, when a gRPC client dials a port for Remoting.
 func (d *Daemon) grpcAdvice() string {

@@ -1,9 +1,6 @@
 package daemon
 
 import (
-	"fmt"
-	"net"
-	"net/http"
 	"net/netip"
 
 	"github.com/apogee-mq/apogee/actors/broker"
@@ -24,53 +21,27 @@ func (d *Daemon) serveHTTP(b *broker.Broker) {
 	if d.httpListener == nil {
 		return
 	}
-	mux := http.NewServeMux()
-	mux.Handle("GET /metrics", d.forMonitors(metrics.Handler(metrics.Sources{
-		Config: &d.cfg, Tree: d.tree, Refusals: d.refusals, Alerts: d.monitor.Load().Firing, Broker: b, Replica: d.replicaStatus(),
-		Ready: func() error { return d.whyNotReady(b) }, Log: d.log,
-	})))
-	mux.Handle("/", d.console())
+	whyNotReady := func() error { return d.whyNotReady(b) }
 	d.onClose(always(web.Serve(d.httpListener, web.Config{
-		Handler: mux, Hosts: d.httpHosts(), TLS: d.security.inbound, Log: d.log,
-		Probes: map[string]http.HandlerFunc{"/healthz": ok, "/readyz": d.readiness(b)},
+		Console: d.console(), Hosts: d.httpHosts(), TLS: d.security.inbound, Log: d.log,
+		Monitoring: web.Monitoring{
+			WhyNotReady: whyNotReady, MayMonitor: d.mayMonitor, Refused: func(from netip.AddrPort, err error) { d.refusals.Record(from, "metrics", err) },
+			Metrics: metrics.Handler(metrics.Sources{
+				Config: &d.cfg, Tree: d.tree, Refusals: d.refusals, Alerts: d.monitor.Load().Firing, Broker: b, Replica: d.replicaStatus(),
+				Ready: whyNotReady, Log: d.log,
+			}),
+		},
 	})))
-}
-
-func ok(w http.ResponseWriter, _ *http.Request) { _, _ = fmt.Fprintln(w, "ok") }
-
-// readiness tells the cause only to those who may read the metrics.
-func (d *Daemon) readiness(b *broker.Broker) http.HandlerFunc {
-	return func(w http.ResponseWriter, r *http.Request) {
-		switch cause := d.whyNotReady(b); {
-		case cause == nil:
-			ok(w, r)
-		case d.httpHosts().Allow(r.Host) && d.mayMonitor(r) == nil:
-			http.Error(w, "not ready: "+cause.Error(), http.StatusServiceUnavailable)
-		default:
-			http.Error(w, "not ready", http.StatusServiceUnavailable)
-		}
-	}
 }
 
 // mayMonitor asks what the requests for a broker's figures do.
-func (d *Daemon) mayMonitor(r *http.Request) error {
+func (d *Daemon) mayMonitor(from netip.AddrPort, name, password string) error {
 	guard := d.security.guard
-	user, err := web.User(r, guard.Authenticate)
+	user, err := guard.Authenticate(from, name, password)
 	if err != nil {
 		return err
 	}
-	return guard.Authorize(user, auth.Get, guard.Cluster(), web.Client(r).Addr())
-}
-
-func (d *Daemon) forMonitors(next http.Handler) http.HandlerFunc {
-	return func(w http.ResponseWriter, r *http.Request) {
-		if err := d.mayMonitor(r); err != nil {
-			d.refusals.Record(web.Client(r), "metrics", err)
-			web.Challenge(w, err)
-			return
-		}
-		next.ServeHTTP(w, r)
-	}
+	return guard.Authorize(user, auth.Get, guard.Cluster(), from.Addr())
 }
 
 func (d *Daemon) httpHosts() web.Hosts {
@@ -81,9 +52,4 @@ func (d *Daemon) httpHosts() web.Hosts {
 }
 
 // HTTPAddr is where the console, metrics and health checks are, or zero if that port is off.
-func (d *Daemon) HTTPAddr() netip.AddrPort {
-	if d.httpListener == nil {
-		return netip.AddrPort{}
-	}
-	return netip.AddrPortFrom(d.cfg.BindAddress, uint16(d.httpListener.Addr().(*net.TCPAddr).Port))
-}
+func (d *Daemon) HTTPAddr() netip.AddrPort { return d.addrOf(d.httpListener) }

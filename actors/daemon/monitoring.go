@@ -16,6 +16,7 @@ import (
 	"github.com/apogee-mq/apogee/cluster/replication"
 	"github.com/apogee-mq/apogee/messages/remoting"
 	"github.com/apogee-mq/apogee/netio/relay"
+	"github.com/apogee-mq/apogee/netio/webhook"
 )
 
 // hungAfter is how long a sync may take before the broker counts as not ready.
@@ -29,9 +30,9 @@ func (d *Daemon) startMonitor(b *broker.Broker) {
 		cfg.Settings, origin.Broker, origin.Node = b.Config, d.cfg.BrokerName, d.routeAddr()
 	}
 	if d.cfg.AlertWebhook != "" {
-		webhook := alerts.StartWebhook(alerts.WebhookConfig{URL: d.cfg.AlertWebhook, Origin: origin, FirstPause: time.Second, Log: d.log})
-		d.onClose(always(webhook.Close))
-		cfg.Notify = webhook.Post
+		hook := webhook.Start(d.cfg.AlertWebhook, time.Second)
+		d.onClose(always(hook.Close))
+		cfg.Notify = alerts.PostTo(hook, origin, d.log)
 	}
 	m := monitor.Start(cfg)
 	d.onClose(always(m.Stop))

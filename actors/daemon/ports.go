@@ -19,27 +19,11 @@ const vipDistance = 2
 
 // brokerPorts returns the broker's port and its VIP port. For port 0 it looks for a free pair, since the
 // port goes into every message id and so must be known before the first request.
-func brokerPorts(addr netip.Addr, port int) ([]int, error) {
-	if port != 0 {
-		return []int{port, port - vipDistance}, nil
+func brokerPorts(addr netip.Addr, port int) (_ []int, err error) {
+	if port == 0 {
+		port, err = netio.FreePair(addr, vipDistance)
 	}
-	var err error
-	for range 100 {
-		var first, second *net.TCPListener
-		if first, err = probe(addr, 0); err != nil {
-			break
-		}
-		port = first.Addr().(*net.TCPAddr).Port
-		if second, err = probe(addr, port-vipDistance); err == nil {
-			return []int{port, port - vipDistance}, errors.Join(first.Close(), second.Close())
-		}
-		err = errors.Join(err, first.Close())
-	}
-	return nil, fmt.Errorf("finding a free pair of ports: %w", err)
-}
-
-func probe(addr netip.Addr, port int) (*net.TCPListener, error) {
-	return net.ListenTCP("tcp", net.TCPAddrFromAddrPort(netip.AddrPortFrom(addr, uint16(port))))
+	return []int{port, port - vipDistance}, err
 }
 
 // tryPortsForNewStore keeps a start that is going to fail on a port in use from leaving an empty store behind.
@@ -62,11 +46,7 @@ func (d *Daemon) tryPortsForNewStore() error {
 		if u.port <= 0 { // off, or any free one
 			continue
 		}
-		listener, err := netio.Bind(netip.AddrPortFrom(d.cfg.BindAddress, uint16(u.port)))
-		if err == nil {
-			err = listener.Close()
-		}
-		if err != nil {
+		if err := netio.TryBind(netip.AddrPortFrom(d.cfg.BindAddress, uint16(u.port))); err != nil {
 			return fmt.Errorf("%s: %w", u.doing, err)
 		}
 	}
@@ -95,6 +75,14 @@ func (d *Daemon) listenBeside(key string, port settings.SidePort, usual int) (*n
 	}
 	d.onClose(always(func() { _ = listener.Close() })) // its server may have
 	return listener, nil
+}
+
+// addrOf is zero for a port that is off.
+func (d *Daemon) addrOf(listener *net.TCPListener) netip.AddrPort {
+	if listener == nil {
+		return netip.AddrPort{}
+	}
+	return netip.AddrPortFrom(d.cfg.BindAddress, netio.PortOf(listener))
 }
 
 func (d *Daemon) mainPort() int {

@@ -8,6 +8,7 @@ import (
 	"github.com/apogee-mq/apogee/actors/broker"
 	"github.com/apogee-mq/apogee/actors/registrar"
 	"github.com/apogee-mq/apogee/cluster/replication"
+	"github.com/apogee-mq/apogee/cluster/wait"
 	"github.com/apogee-mq/apogee/messages/entry"
 	"github.com/apogee-mq/apogee/messages/remoting"
 	"github.com/apogee-mq/apogee/storage/state"
@@ -80,10 +81,7 @@ func (s *standing) start(r *registrar.Registrar) (stop func()) {
 		for ctx.Err() == nil {
 			select {
 			case <-event:
-				select {
-				case <-time.After(act()):
-				case <-ctx.Done():
-				}
+				wait.For(ctx, act())
 			case <-ctx.Done():
 			}
 		}

@@ -134,12 +134,3 @@ func (a *agent) steer() {
 		cfg.Replica.Assign(next)
 	}
 }
-
-func pause(ctx context.Context) (awake bool) {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(hurriedInterval):
-		return true
-	}
-}

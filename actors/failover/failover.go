@@ -14,6 +14,7 @@ import (
 	"github.com/apogee-mq/apogee/actors/supervise"
 	"github.com/apogee-mq/apogee/cluster/controller"
 	"github.com/apogee-mq/apogee/cluster/replication"
+	"github.com/apogee-mq/apogee/cluster/wait"
 	"github.com/apogee-mq/apogee/messages/remoting"
 	"github.com/apogee-mq/apogee/netio/relay"
 )
@@ -106,7 +107,7 @@ func (n *Node) askLeader(ctx context.Context, call func(leader string) error) er
 				return err
 			}
 		}
-		if s.leaderless >= refuseAfter || !pause(ctx) {
+		if s.leaderless >= refuseAfter || !wait.For(ctx, hurriedInterval) {
 			return errors.New(s.whyLeaderless())
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/apogee-mq/apogee/cluster/controller"
+	"github.com/apogee-mq/apogee/cluster/wait"
 )
 
 const (
@@ -74,7 +75,7 @@ func (n *Node) awaitMaster(ctx context.Context, elected controller.Group) (contr
 			return elected, err
 		case s.serving && s.group.Epoch == elected.Epoch:
 			return s.group, nil
-		case s.group.Epoch != elected.Epoch || s.leaderless >= leaderGrace && s.identity.Leaving || !pause(ctx):
+		case s.group.Epoch != elected.Epoch || s.leaderless >= leaderGrace && s.identity.Leaving || !wait.For(ctx, hurriedInterval):
 			return elected, fmt.Errorf("%s was elected, but has not started to serve; see `apogee cluster status`", elected.Master)
 		}
 	}

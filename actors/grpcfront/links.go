@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/apogee-mq/apogee/cluster/wait"
 	"github.com/apogee-mq/apogee/messages/mqv2"
 	"github.com/apogee-mq/apogee/netio/relay"
 )
@@ -57,10 +58,7 @@ func (s *Service) attend(cl *session, topic, masterName string) {
 			case <-cl.alive.Done():
 			}
 		} else if err != nil {
-			select {
-			case <-time.After(routeFresh):
-			case <-cl.alive.Done():
-			}
+			wait.For(cl.alive, routeFresh)
 		}
 	}
 }

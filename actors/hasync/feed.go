@@ -3,6 +3,8 @@ package hasync
 import (
 	"context"
 	"errors"
+	"fmt"
+	"net/netip"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -10,6 +12,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/apogee-mq/apogee/cluster/replication"
+	"github.com/apogee-mq/apogee/cluster/wait"
 	"github.com/apogee-mq/apogee/storage/commitlog"
 )
 
@@ -204,7 +207,7 @@ func (f *feed) sendChunk(ctx context.Context, end int64) error {
 		return err
 	}
 	if d := f.pacer.Pause(time.Now(), n, position+int64(n), f.generation.Tail().Position); d > 0 {
-		pause(ctx, d)
+		wait.For(ctx, d)
 	}
 	return nil
 }
@@ -214,4 +217,23 @@ func (f *feed) send(data []byte) error {
 	start, _ := f.generation.Extent()
 	position := f.sent.Add(int64(len(data))) - int64(len(data))
 	return f.conn.Send(replication.Head{Kind: replication.Data, Position: position, Committed: f.generation.Committed(), Start: start}, data)
+}
+
+// Listen opens the port for followers, and returns its number.
+func (r *Replica) Listen(addr netip.AddrPort) (uint16, error) {
+	port, err := replication.Port{Secret: r.o.Secret, Serve: r.takeFollower, Log: r.o.Log}.Listen(r.ctx, addr, &r.workers)
+	if err != nil {
+		return 0, fmt.Errorf("opening haListenPort: %w", err)
+	}
+	return port, nil
+}
+
+func (r *Replica) takeFollower(conn *replication.Conn, hello replication.Hello) error {
+	r.mu.Lock()
+	m := r.master
+	r.mu.Unlock()
+	if m == nil || m.generation.Err() != nil {
+		return conn.Say(replication.Refusal("it is not a master now"))
+	}
+	return m.serve(conn, hello)
 }

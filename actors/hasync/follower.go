@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -14,13 +13,13 @@ import (
 	"github.com/apogee-mq/apogee/actors/supervise"
 	"github.com/apogee-mq/apogee/actors/writer"
 	"github.com/apogee-mq/apogee/cluster/replication"
+	"github.com/apogee-mq/apogee/cluster/wait"
 	"github.com/apogee-mq/apogee/netio/client"
 	"github.com/apogee-mq/apogee/storage"
 	"github.com/apogee-mq/apogee/storage/commitlog"
 )
 
 const (
-	dialTimeout      = time.Second
 	firstRedialPause = 10 * time.Millisecond
 	maxRedialPause   = 250 * time.Millisecond
 	// quietFailures spares the log the first tries, which often come a moment before the master is ready.
@@ -46,7 +45,7 @@ func (r *Replica) follow(ctx context.Context, a replication.Assignment) {
 			logged = err.Error()
 			r.o.Log.Warn().Err(err).Msg("this replica is not following its master, and keeps trying")
 		}
-		pause(ctx, min(firstRedialPause<<min(failures, quietFailures), maxRedialPause))
+		wait.For(ctx, min(firstRedialPause<<min(failures, quietFailures), maxRedialPause))
 	}
 }
 
@@ -58,28 +57,14 @@ func (r *Replica) visit(ctx context.Context, a replication.Assignment) error {
 			return errNoMaster
 		}
 	}
-	dialing, cancel := context.WithTimeout(ctx, dialTimeout)
-	defer cancel()
-	raw, err := client.Dialer{From: r.o.From}.Socket(dialing, addr)
-	if err != nil {
-		return err
-	}
-	ctx, hangUp := context.WithCancel(ctx)
-	defer hangUp()
-	context.AfterFunc(ctx, func() { _ = raw.Close() })
-	if err := r.meet(ctx, raw, a.Epoch); err != nil {
-		return fmt.Errorf("master %s: %w", addr, err)
-	}
-	return nil
+	return replication.Visit(ctx, client.Dialer{From: r.o.From}.Socket, addr, r.o.Secret, func(ctx context.Context, conn *replication.Conn) error {
+		return r.meet(ctx, conn, a.Epoch)
+	})
 }
 
-func (r *Replica) meet(ctx context.Context, raw net.Conn, epoch uint32) error {
+func (r *Replica) meet(ctx context.Context, conn *replication.Conn, epoch uint32) error {
 	g := r.journal.Store()
 	if err := g.Err(); err != nil {
-		return err
-	}
-	conn, err := replication.Open(raw, replication.Dialer, r.o.Secret)
-	if err != nil {
 		return err
 	}
 	var w replication.Welcome
@@ -96,7 +81,7 @@ func (r *Replica) meet(ctx context.Context, raw net.Conn, epoch uint32) error {
 	var change journal.Change
 	switch w.Step {
 	case replication.Stream:
-		log.Stringer("master", raw.RemoteAddr()).Msg("following the master")
+		log.Stringer("master", conn.RemoteAddr()).Msg("following the master")
 		return r.stream(ctx, newLink(conn, g), w.End)
 	case replication.Cut:
 		log.Msg("dropping the end of the log, which the master does not have")

@@ -14,7 +14,6 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/apogee-mq/apogee/actors/hasync"
 	"github.com/apogee-mq/apogee/cluster/replication"
 	"github.com/apogee-mq/apogee/storage/disk/faultdisk"
 )
@@ -261,7 +260,7 @@ func TestStrangersNeverCountAsReplicas(t *testing.T) {
 	_, _ = io.ReadAll(conn)
 	require.False(t, a.Status().Serving, "an acknowledgement of bytes that were never sent")
 
-	for range hasync.MaxStrangers + 5 {
+	for range replication.MaxStrangers + 5 {
 		dial()
 	}
 	b.Assign(replication.Assignment{Epoch: 1, Master: "a", MasterAddr: a.addr.String()})

@@ -8,6 +8,7 @@ import (
 
 	"github.com/apogee-mq/apogee/actors/pipeline"
 	"github.com/apogee-mq/apogee/cluster/replication"
+	"github.com/apogee-mq/apogee/cluster/wait"
 )
 
 // mendInterval is how often a replica looks whether a reader has met damage.
@@ -76,7 +77,7 @@ func (l *link) borrow(ctx context.Context, position int64) []byte {
 
 // mend repairs the damage that readers meet, from whichever replica is connected.
 func (r *Replica) mend() {
-	for pause(r.ctx, mendInterval) {
+	for wait.For(r.ctx, mendInterval) {
 		links := r.links()
 		if len(links) == 0 {
 			continue
@@ -99,7 +100,7 @@ func (r *Replica) mend() {
 		}
 		if err != nil {
 			r.o.Log.Error().Err(err).Str("file", damage.File).Int64("byte", damage.Byte).Msg("damage in the commit log could not be repaired")
-			pause(r.ctx, replication.LinkTimeout)
+			wait.For(r.ctx, replication.LinkTimeout)
 		}
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/apogee-mq/apogee/actors/supervise"
 	"github.com/apogee-mq/apogee/actors/writer"
 	"github.com/apogee-mq/apogee/cluster/replication"
+	"github.com/apogee-mq/apogee/cluster/wait"
 	"github.com/apogee-mq/apogee/messages/remoting"
 	"github.com/apogee-mq/apogee/storage/commitlog"
 	"github.com/apogee-mq/apogee/storage/state"
@@ -162,7 +163,7 @@ func (m *master) propose(version uint64, set []string) {
 		m.replica.Assign(a)
 	}
 	if err != nil || a.Version <= version {
-		pause(m.ctx, proposalPause)
+		wait.For(m.ctx, proposalPause)
 	}
 	m.change(func() { m.proposing, m.rejection = false, err })
 }
@@ -186,7 +187,7 @@ func (m *master) yield(ctx context.Context) (resume func(), err error) {
 		if _, visible := m.generation.Extent(); visible >= m.generation.Tail().Position {
 			return resume, nil
 		}
-		if err = m.generation.Err(); !pause(ctx, time.Millisecond) {
+		if err = m.generation.Err(); !wait.For(ctx, time.Millisecond) {
 			err = fmt.Errorf("the followers have not caught up: %w", ctx.Err())
 		}
 	}
@@ -198,7 +199,7 @@ func (m *master) yield(ctx context.Context) (resume func(), err error) {
 func (m *master) linger() {
 	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
 	defer cancel()
-	for pause(ctx, time.Millisecond) {
+	for wait.For(ctx, time.Millisecond) {
 		var status replication.Status
 		if m.describe(&status); !slices.ContainsFunc(status.Followers, func(p replication.Progress) bool { return p.Connected && p.Lag > 0 }) {
 			return
@@ -216,14 +217,4 @@ func (m *master) describe(s *replication.Status) {
 		}
 		return slices.Contains(m.inSync.Assignment().InSync, p.Node)
 	})
-}
-
-// pause returns false if ctx ends first.
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
 }

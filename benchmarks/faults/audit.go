@@ -13,6 +13,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/apogee-mq/apogee/cluster/wait"
 	"github.com/apogee-mq/apogee/messages/remoting"
 )
 
@@ -25,7 +26,7 @@ func audit(ctx context.Context, c *cluster, h *history) error {
 	for _, m := range h.messages {
 		lastDue = max(lastDue, m.due)
 	}
-	sleep(ctx, time.Until(time.UnixMilli(lastDue)))
+	wait.For(ctx, time.Until(time.UnixMilli(lastDue)))
 
 	var r roles
 	var final map[queue][]stored

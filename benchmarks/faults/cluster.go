@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/apogee-mq/apogee/benchmarks/launch"
+	"github.com/apogee-mq/apogee/cluster/wait"
 	"github.com/apogee-mq/apogee/messages/remoting"
 	"github.com/apogee-mq/apogee/netio/client"
 )
@@ -192,7 +193,7 @@ func await(ctx context.Context, what string, try func() error) error {
 		if err == nil {
 			return nil
 		}
-		if time.Now().After(deadline) || !sleep(ctx, 20*time.Millisecond) {
+		if time.Now().After(deadline) || !wait.For(ctx, 20*time.Millisecond) {
 			return fmt.Errorf("waiting for %s: %w", what, errors.Join(err, ctx.Err()))
 		}
 	}

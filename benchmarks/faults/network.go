@@ -8,6 +8,8 @@ import (
 	"net/netip"
 	"sync"
 	"time"
+
+	"github.com/apogee-mq/apogee/cluster/wait"
 )
 
 // network is a proxy in front of every port of every node. A node listens on a hidden address, from which its own
@@ -50,7 +52,7 @@ func (n *network) awaitLink(link [2]netip.Addr) {
 		n.mu.Lock()
 		cut := n.cut[link]
 		n.mu.Unlock()
-		if !cut || !sleep(n.ctx, 10*time.Millisecond) {
+		if !cut || !wait.For(n.ctx, 10*time.Millisecond) {
 			return
 		}
 	}
@@ -94,13 +96,4 @@ func (n *network) carry(from *net.TCPConn, hidden netip.AddrPort) {
 	}
 	n.workers.Go(func() { pipe(to, from) })
 	pipe(from, to)
-}
-
-func sleep(ctx context.Context, d time.Duration) (awake bool) {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
-	}
 }

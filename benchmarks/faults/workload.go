@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/apogee-mq/apogee/cluster/wait"
 	"github.com/apogee-mq/apogee/messages/record"
 	"github.com/apogee-mq/apogee/messages/remoting"
 )
@@ -58,8 +59,8 @@ func startWorkload(ctx context.Context, c *cluster) (*workload, error) {
 	repeat := func(pause time.Duration, step func(to string) error) {
 		w.workers.Go(func() {
 			// Like a real client's, the address is kept while it works, even after that node has been deposed.
-			for to := c.nodes[0].broker; sleep(running, pause); {
-				if step(to) != nil && sleep(running, 20*time.Millisecond) {
+			for to := c.nodes[0].broker; wait.For(running, pause); {
+				if step(to) != nil && wait.For(running, 20*time.Millisecond) {
 					to = w.reroute(running)
 				}
 			}
@@ -154,12 +155,12 @@ func (w *workload) transact(ctx context.Context, to string) error {
 	end := command(remoting.EndTransaction, "producerGroup", group, "topic", m.topic, "tranStateTableOffset", m.offset,
 		"commitLogOffset", position, "commitOrRollback", verdict, "msgId", uniqueKey(m.number), "transactionId", uniqueKey(m.number))
 	w.workers.Go(func() {
-		sleep(ctx, rand.N(laterBy))
+		wait.For(ctx, rand.N(laterBy))
 		if err := await(ctx, "the end of a transaction", func() error {
 			_, err := w.cluster.call(ctx, to, end)
 			if status := remoting.StatusOf(err); status == remoting.ServiceNotAvailable || err != nil && !isRefusal(err) {
 				to = w.reroute(ctx)
-				sleep(ctx, 100*time.Millisecond)
+				wait.For(ctx, 100*time.Millisecond)
 				return err
 			} else if err != nil {
 				w.history.violate("acknowledged half message %d is unknown to the master: %v", m.number, err)

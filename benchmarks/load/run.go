@@ -15,6 +15,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/apogee-mq/apogee/cluster/wait"
 	"github.com/apogee-mq/apogee/messages/remoting"
 	"github.com/apogee-mq/apogee/netio/client"
 )
@@ -145,12 +146,10 @@ func responseError(what string, response *remoting.Frame) error {
 }
 
 func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
+	if !wait.For(ctx, d) {
 		return context.Cause(ctx)
 	}
+	return nil
 }
 
 func digitsOf(n int) int { return len(strconv.Itoa(n)) }

@@ -20,6 +20,8 @@ import (
 	"github.com/apache/rocketmq-client-go/v2/primitive"
 	"github.com/apache/rocketmq-client-go/v2/producer"
 	"github.com/apache/rocketmq-client-go/v2/rlog"
+
+	"github.com/apogee-mq/apogee/cluster/wait"
 )
 
 //go:embed Clients.java
@@ -116,7 +118,7 @@ func startGo(ctx context.Context, p *pauses) error {
 			return err
 		}
 		go func() {
-			for sleep(ctx, interval) {
+			for wait.For(ctx, interval) {
 				if _, err := sender.SendSync(ctx, primitive.NewMessage(sentTopic, []byte("x"))); err != nil {
 					p.note("failed Go producer")
 				} else {
@@ -124,8 +126,8 @@ func startGo(ctx context.Context, p *pauses) error {
 				}
 			}
 		}()
-		sleep(ctx, pollPeriod/pairs)
+		wait.For(ctx, pollPeriod/pairs)
 	}
-	sleep(ctx, pollPeriod/3) // the first poll comes at another time than the later ones
+	wait.For(ctx, pollPeriod/3) // the first poll comes at another time than the later ones
 	return nil
 }

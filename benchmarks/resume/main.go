@@ -18,6 +18,7 @@ import (
 
 	"github.com/apogee-mq/apogee/benchmarks/launch"
 	"github.com/apogee-mq/apogee/benchmarks/load"
+	"github.com/apogee-mq/apogee/cluster/wait"
 	"github.com/apogee-mq/apogee/messages/remoting"
 	"github.com/apogee-mq/apogee/netio/client"
 )
@@ -67,11 +68,11 @@ func run(ctx context.Context, binary, classpath string) (err error) {
 	cluster := client.NewCluster(strings.Split(nameServers, ";"))
 	defer cluster.Close()
 	for _, topic := range []string{sentTopic, readTopic} {
-		for send(ctx, cluster, topic) != nil && sleep(ctx, interval) {
+		for send(ctx, cluster, topic) != nil && wait.For(ctx, interval) {
 		}
 	}
 	go func() {
-		for sleep(ctx, interval) {
+		for wait.For(ctx, interval) {
 			_ = send(ctx, cluster, readTopic) // a failure shows as a pause of the consumers
 		}
 	}()
@@ -105,7 +106,7 @@ func run(ctx context.Context, binary, classpath string) (err error) {
 		if err := event.cause(nodes[master]); err != nil {
 			return fmt.Errorf("%s: %w", event.title, err)
 		}
-		sleep(ctx, pollPeriod*3/2)
+		wait.For(ctx, pollPeriod*3/2)
 		for _, row := range p.summary() {
 			fmt.Printf("| %s | %s |\n", event.title, row)
 		}
@@ -133,13 +134,4 @@ func send(ctx context.Context, cluster *client.Cluster, topic string) error {
 		return err
 	}
 	return response.Err()
-}
-
-func sleep(ctx context.Context, d time.Duration) (awake bool) {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
-	}
 }

@@ -7,6 +7,8 @@ import (
 	"slices"
 
 	"github.com/hashicorp/raft"
+
+	"github.com/apogee-mq/apogee/cluster/wait"
 )
 
 func (m *Member) leading() bool {
@@ -14,7 +16,7 @@ func (m *Member) leading() bool {
 }
 
 func (m *Member) lead() {
-	for sleep(m.ctx, ReportInterval/2) {
+	for wait.For(m.ctx, ReportInterval/2) {
 		if term := m.raft.CurrentTerm(); m.raft.State() == raft.Leader && m.readyTerm.Load() != term && m.await(m.raft.Barrier(CallTimeout)) == nil {
 			m.readyTerm.Store(term)
 			m.cfg.Log.Info().Uint64("term", term).Msg("this node leads the controller")

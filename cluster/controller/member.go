@@ -19,6 +19,7 @@ import (
 	"github.com/rs/zerolog"
 	"go.etcd.io/bbolt"
 
+	"github.com/apogee-mq/apogee/cluster/wait"
 	"github.com/apogee-mq/apogee/storage/disk"
 )
 
@@ -162,7 +163,7 @@ func (m *Member) Close() (err error) {
 }
 
 func (m *Member) keepTime() {
-	for last := time.Now(); sleep(m.ctx, ReportInterval/2); {
+	for last := time.Now(); wait.For(m.ctx, ReportInterval/2); {
 		now := time.Now()
 		m.mu.Lock()
 		m.roster.advance(Step(now.Sub(last)))

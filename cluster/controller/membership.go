@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"github.com/hashicorp/raft"
+
+	"github.com/apogee-mq/apogee/cluster/wait"
 )
 
 // hello is how a member without a leader introduces itself, and what it is answered.
@@ -44,7 +46,7 @@ func (m *Member) sayHello(peer string) (hello, error) {
 
 // seekMembership greets the peers whenever there is no leader. If one of them leads, it admits this member.
 func (m *Member) seekMembership() {
-	for sleep(m.ctx, ReportInterval) {
+	for wait.For(m.ctx, ReportInterval) {
 		if leader, _ := m.raft.LeaderWithID(); leader != "" {
 			continue
 		}

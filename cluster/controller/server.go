@@ -1,12 +1,9 @@
 package controller
 
 import (
-	"context"
 	"encoding/json"
 	"errors"
 	"net"
-	"slices"
-	"sync"
 	"time"
 
 	"github.com/apogee-mq/apogee/cluster/replication"
@@ -17,48 +14,17 @@ const (
 	idleTimeout  = time.Minute
 )
 
-// strangers bounds the connections that are in their handshake. The oldest gives way, so idle ones keep no peer out.
-type strangers struct {
-	mu    sync.Mutex
-	conns []net.Conn
-}
-
-func (s *strangers) add(conn net.Conn) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.conns = append(s.conns, conn); len(s.conns) > maxStrangers {
-		_ = s.conns[0].Close()
-		s.conns = slices.Delete(s.conns, 0, 1)
-	}
-}
-
-func (s *strangers) remove(conn net.Conn) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.conns = slices.DeleteFunc(s.conns, func(other net.Conn) bool { return other == conn })
-}
-
 func (m *Member) accept() {
-	var waiting strangers
-	for m.ctx.Err() == nil {
-		conn, err := m.listener.Accept()
-		if err != nil {
-			sleep(m.ctx, ReportInterval) // out of descriptors, or closing
-			continue
-		}
-		waiting.add(conn)
-		m.workers.Go(func() {
-			_ = within(m.ctx, conn, func() error { // an error ends only this connection
-				err := replication.Authenticate(conn, replication.Listener, purpose, m.cfg.Secret)
-				waiting.remove(conn)
-				if err != nil {
-					m.faults.Warn().Err(err).Stringer("from", conn.RemoteAddr()).Msg("a connection to the controller's port was refused")
-					return err
-				}
-				return m.serve(conn)
-			})
+	replication.Accept(m.ctx, m.listener, maxStrangers, &m.workers, func(conn net.Conn, known func()) {
+		_ = within(m.ctx, conn, func() error { // an error ends only this connection
+			if err := replication.Authenticate(conn, replication.Listener, purpose, m.cfg.Secret); err != nil {
+				m.faults.Warn().Err(err).Stringer("from", conn.RemoteAddr()).Msg("a connection to the controller's port was refused")
+				return err
+			}
+			known()
+			return m.serve(conn)
 		})
-	}
+	})
 }
 
 var errOtherMember = errors.New("the member that had this address is gone, and its successor has a new store")
@@ -114,13 +80,4 @@ func respond(body any, err error) (answer response) {
 		answer.Error, answer.NotLeader = err.Error(), errors.Is(err, ErrNotLeader)
 	}
 	return answer
-}
-
-func sleep(ctx context.Context, pause time.Duration) (awake bool) {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(pause):
-		return true
-	}
 }

@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/hashicorp/raft"
+
+	"github.com/apogee-mq/apogee/cluster/wait"
 )
 
 // A member's id, which is also its address to Raft, is its peer's name, this separator, and a random word that
@@ -95,7 +97,7 @@ type insistent struct {
 func (t insistent) AppendEntries(id raft.ServerID, to raft.ServerAddress, request *raft.AppendEntriesRequest, response *raft.AppendEntriesResponse) error {
 	for {
 		err := t.NetworkTransport.AppendEntries(id, to, request, response)
-		if err == nil || !sleep(t.ctx, ReportInterval) || !t.wanted(id, request.Term) {
+		if err == nil || !wait.For(t.ctx, ReportInterval) || !t.wanted(id, request.Term) {
 			return err
 		}
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/apogee-mq/apogee/cluster/wait"
 	"github.com/apogee-mq/apogee/messages/remoting"
 	"github.com/apogee-mq/apogee/netio/admin"
 )
@@ -155,10 +156,8 @@ func followRedrive(ctx context.Context, c *admin.Client, of admin.SetAside, rows
 			note(progress, "%d sent, %d left", sent, left)
 			reported = time.Now()
 		}
-		select {
-		case <-ctx.Done():
+		if !wait.For(ctx, pollEvery) {
 			return nil, errors.New(goesOn)
-		case <-time.After(pollEvery):
 		}
 		now, err := c.DeadLetters(ctx, of, 0)
 		if err == nil && len(now) < len(rows) {

@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/apogee-mq/apogee/cluster/wait"
 	"github.com/apogee-mq/apogee/messages/remoting"
 )
 
@@ -21,7 +22,7 @@ func (r *Reader) Follow(ctx context.Context, take func(*Message) error, trouble 
 	defer f.stop(nil)
 	for cursors := r.cursors; ; {
 		f.adopt(ctx, cursors)
-		if !pause(ctx, followRound) {
+		if !wait.For(ctx, followRound) {
 			return context.Cause(ctx)
 		}
 		var err error
@@ -84,7 +85,7 @@ func (f *follower) pullForever(ctx context.Context, q cursor, p *place) {
 			}
 			f.fail(ctx, err)
 		}
-		pause(ctx, followRound/6)
+		wait.For(ctx, followRound/6)
 	}
 }
 
@@ -110,15 +111,5 @@ func (f *follower) fail(ctx context.Context, err error) {
 	case !f.troubled && ctx.Err() == nil:
 		f.troubled = true
 		f.trouble(err)
-	}
-}
-
-// pause is false if ctx ended first.
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
 	}
 }

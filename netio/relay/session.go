@@ -5,6 +5,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/apogee-mq/apogee/cluster/wait"
 	"github.com/apogee-mq/apogee/messages/remoting"
 	"github.com/apogee-mq/apogee/netio"
 )
@@ -169,10 +170,7 @@ func (s *session) wait(r *route, batch []parked, cause string) (left []parked) {
 		}
 	}
 	s.serveHere(overdue, refusal(cause))
-	select {
-	case <-r.ctx.Done():
-	case <-time.After(redialPause):
-	}
+	wait.For(r.ctx, redialPause)
 	return left
 }
 

@@ -6,6 +6,7 @@ import (
 	"log"
 	"net"
 	"net/http"
+	"net/netip"
 	"time"
 
 	"github.com/rs/zerolog"
@@ -28,9 +29,8 @@ const (
 
 // Config is what a port serves, and to whom.
 type Config struct {
-	// Probes are paths that anyone may ask, in plain text too, since an orchestrator has no name, password or certificate to show.
-	Probes  map[string]http.HandlerFunc
-	Handler http.Handler // all other paths
+	Monitoring
+	Console http.Handler // all other paths
 	Hosts   Hosts
 	TLS     netio.TLS
 	Log     zerolog.Logger
@@ -38,11 +38,14 @@ type Config struct {
 
 // Serve takes over the listener, and returns what stops it.
 func Serve(listener net.Listener, cfg Config) (stop func()) {
+	screened := http.NewServeMux()
+	screened.HandleFunc("GET /metrics", cfg.serveMetrics)
+	screened.Handle("/", cfg.Console)
+	// Anyone may ask the probes, in plain text too, since an orchestrator has no name, password or certificate to show.
 	mux := http.NewServeMux()
-	for path, probe := range cfg.Probes {
-		mux.Handle("GET "+path, probe)
-	}
-	mux.Handle("/", cfg.screen(http.NewCrossOriginProtection().Handler(cfg.Handler)))
+	mux.HandleFunc("GET /healthz", serveOK)
+	mux.HandleFunc("GET /readyz", cfg.serveReadiness)
+	mux.Handle("/", cfg.screen(http.NewCrossOriginProtection().Handler(screened)))
 	faults := cfg.Log.Sample(&zerolog.BurstSampler{Burst: 10, Period: 10 * time.Second}).With().Str(zerolog.LevelFieldName, "warn").Logger()
 	server := &http.Server{
 		Handler: mux, ErrorLog: log.New(faults, "", 0), MaxHeaderBytes: MaxHeaderSize,
@@ -76,4 +79,10 @@ func (cfg Config) screen(next http.Handler) http.Handler {
 			next.ServeHTTP(w, r)
 		}
 	})
+}
+
+// Client is where a request came from.
+func Client(r *http.Request) netip.AddrPort {
+	client, _ := netip.ParseAddrPort(r.RemoteAddr) // always a TCP peer
+	return client
 }
