@@ -10,6 +10,7 @@ import (
 
 	"github.com/panjf2000/gnet/v2"
 
+	"github.com/apogee-mq/apogee/cluster/wait"
 	"github.com/apogee-mq/apogee/messages/remoting"
 )
 
@@ -25,6 +26,8 @@ type Conn struct {
 	cancel context.CancelFunc
 
 	mayReceive func(remoting.Command) bool // set as the connection opens
+	opaque     atomic.Int32                // of the last request to the client
+	answers    wait.Answers[int32, *remoting.Frame]
 
 	// Only the event loop touches these.
 	session   Session // nil when the connection is over the limit, and stays only to be told so
@@ -45,8 +48,6 @@ type Conn struct {
 	readAt     time.Duration
 	patience   time.Duration // how long the next read may take, or 0 if none is owed
 	resumed    []func()      // steps that wait for the loop
-	opaque     int32
-	waiting    map[int32]chan *remoting.Frame
 }
 
 // ID is unique among the server's connections.
@@ -89,10 +90,7 @@ func (c *Conn) markClosed() {
 	c.addUnsent(-c.outbox.unsent)
 	c.closed.Store(true)
 	c.cancel()
-	for _, waiter := range c.waiting {
-		close(waiter)
-	}
-	c.waiting = nil
+	c.answers.Close()
 }
 
 // unlockAndWake releases c.mu and calls the loop to this connection, unless it is coming anyway.
@@ -124,16 +122,16 @@ func (c *Conn) Notify(request remoting.Command) {
 	if c.mayReceive != nil && !c.mayReceive(request) {
 		return
 	}
-	if err := c.send(request, remoting.Head{Flag: remoting.FlagOneWay, Opaque: c.expect(nil)}); err != nil {
+	if err := c.send(request, remoting.Head{Flag: remoting.FlagOneWay, Opaque: c.opaque.Add(1)}); err != nil {
 		c.server.log.Error().Err(err).Stringer("client", c.remote).Int32("code", request.Code).Msg("a notice was not sent")
 	}
 }
 
 // Request sends the client a request and waits for its response. It must not be called on an event loop.
 func (c *Conn) Request(ctx context.Context, request remoting.Command) (*remoting.Frame, error) {
-	waiter := make(chan *remoting.Frame, 1)
-	opaque := c.expect(waiter)
-	defer c.takeWaiter(opaque)
+	opaque := c.opaque.Add(1)
+	waiter := c.answers.Expect(opaque)
+	defer c.answers.Take(opaque)
 	if err := c.send(request, remoting.Head{Opaque: opaque}); err != nil {
 		return nil, err
 	}
@@ -154,29 +152,4 @@ func (c *Conn) send(request remoting.Command, head remoting.Head) error {
 		c.post(nil, frame, charges{}, 0)
 	}
 	return err
-}
-
-// expect numbers a request to the client. The waiter, if there is one, gets the response or is closed.
-func (c *Conn) expect(waiter chan *remoting.Frame) int32 {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.opaque++
-	switch {
-	case waiter == nil:
-	case c.Closed():
-		close(waiter)
-	case c.waiting == nil:
-		c.waiting = map[int32]chan *remoting.Frame{c.opaque: waiter}
-	default:
-		c.waiting[c.opaque] = waiter
-	}
-	return c.opaque
-}
-
-func (c *Conn) takeWaiter(opaque int32) chan *remoting.Frame {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	waiter := c.waiting[opaque]
-	delete(c.waiting, opaque)
-	return waiter
 }

@@ -114,7 +114,7 @@ func (c *Conn) advance(b []byte, frame *remoting.Frame) (used int, err error) {
 		in.wanted, in.accepted, in.head = size, true, frame.Head
 		return 0, nil
 	case frame.IsResponse():
-		if waiter := c.takeWaiter(frame.Opaque); waiter != nil {
+		if waiter := c.answers.Take(frame.Opaque); waiter != nil {
 			waiter <- frame.Clone()
 		}
 	default:

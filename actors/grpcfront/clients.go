@@ -11,6 +11,7 @@ import (
 
 	"github.com/apogee-mq/apogee/actors/frontend"
 	"github.com/apogee-mq/apogee/actors/members"
+	"github.com/apogee-mq/apogee/cluster/wait"
 	"github.com/apogee-mq/apogee/messages/mqv2"
 	"github.com/apogee-mq/apogee/messages/remoting"
 )
@@ -37,12 +38,13 @@ func keyOf(c *call) clientKey { return clientKey{c.userName(), c.header(headerCl
 
 // session is what a node knows of one client. It is the client's [messages.Peer] too.
 type session struct {
-	service  *Service
-	key      clientKey
-	id       uint64
-	alive    context.Context
-	end      func()
-	commands chan command
+	service   *Service
+	key       clientKey
+	id        uint64
+	alive     context.Context
+	end       func()
+	commands  chan command
+	questions wait.Answers[string, *mqv2.TelemetryCommand] // by nonce
 
 	mu        sync.Mutex
 	caller    *call          // who it last proved to be
@@ -53,7 +55,6 @@ type session struct {
 	leases    map[string]*lease
 	renewing  bool
 	links     map[string]string // for each other master that is attended, a topic that it has
-	questions map[string]chan *mqv2.TelemetryCommand
 }
 
 type clients struct {
@@ -84,7 +85,7 @@ func (s *Service) clientOf(c *call) (*session, error) {
 		}
 		cl = &session{
 			service: s, key: key, id: aboveConnections | t.lastID.Add(1), commands: make(chan command, maxPendingCommands),
-			leases: map[string]*lease{}, links: map[string]string{}, questions: map[string]chan *mqv2.TelemetryCommand{},
+			leases: map[string]*lease{}, links: map[string]string{},
 		}
 		if cl.alive, cl.end = context.WithCancel(s.running); t.byKey == nil {
 			t.byKey = map[clientKey]*session{}

@@ -115,11 +115,8 @@ func nonceOf(answer *mqv2.TelemetryCommand) string {
 }
 
 func (cl *session) ask(ctx context.Context, nonce string, question *mqv2.TelemetryCommand) (*mqv2.TelemetryCommand, error) {
-	answered := make(chan *mqv2.TelemetryCommand, 1)
-	cl.mu.Lock()
-	cl.questions[nonce] = answered
-	cl.mu.Unlock()
-	defer cl.takeQuestion(nonce)
+	answered := cl.questions.Expect(nonce)
+	defer cl.questions.Take(nonce)
 	if !cl.tell(func() *mqv2.TelemetryCommand { return question }) {
 		return nil, remoting.Errorf(remoting.SystemError, "client %.200q does not read its commands", cl.key.id)
 	}
@@ -133,16 +130,8 @@ func (cl *session) ask(ctx context.Context, nonce string, question *mqv2.Telemet
 	}
 }
 
-func (cl *session) takeQuestion(nonce string) chan *mqv2.TelemetryCommand {
-	cl.mu.Lock()
-	defer cl.mu.Unlock()
-	answered := cl.questions[nonce]
-	delete(cl.questions, nonce)
-	return answered
-}
-
 func (cl *session) takeAnswer(answer *mqv2.TelemetryCommand) (wasAsked bool) {
-	answered := cl.takeQuestion(nonceOf(answer))
+	answered := cl.questions.Take(nonceOf(answer))
 	if answered != nil {
 		answered <- answer
 	}

@@ -17,6 +17,7 @@ import (
 	"github.com/apogee-mq/apogee/storage"
 	"github.com/apogee-mq/apogee/storage/disk"
 	"github.com/apogee-mq/apogee/storage/rocketmq"
+	"github.com/apogee-mq/apogee/storage/spool"
 )
 
 // Options say what to import, and for which broker.
@@ -75,7 +76,7 @@ type migration struct {
 	stale       bool
 	lostRecords int64 // at most, so far
 
-	waiting      *spool
+	waiting      *spool.Spool
 	timers       timers
 	transactions transactions
 	pops         map[delivery]popState
@@ -83,10 +84,10 @@ type migration struct {
 
 func (m *migration) run(store *storage.Loader) (err error) {
 	m.store = store
-	if m.waiting, err = newSpool(m.Config.StorePathRootDir); err != nil {
+	if m.waiting, err = spool.New(m.Config.StorePathRootDir); err != nil {
 		return err
 	}
-	defer m.waiting.close()
+	defer m.waiting.Close()
 	if err := m.source.Scan(m); err != nil {
 		return err
 	}
@@ -101,7 +102,7 @@ func (m *migration) run(store *storage.Loader) (err error) {
 		return err
 	}
 	store.Reach(time.Now().UnixMilli())
-	if err := m.waiting.each(m.unpark); err != nil {
+	if err := m.waiting.Each(m.unpark); err != nil {
 		return err
 	}
 	if err := m.commitOffsets(); err != nil {

@@ -39,7 +39,7 @@ func timerIdentity(r record.Record, topic []byte, rolls int64) identity {
 func (m *migration) parkDelayed(r record.Record) {
 	if r.QueueID() >= 0 && r.QueueOffset() >= m.source.DelayOffsets[r.QueueID()+1] {
 		m.timers.earliest = min(m.timers.earliest, m.delayedDue(r))
-		m.waiting.add(r)
+		m.waiting.Add(r)
 	}
 }
 
@@ -69,7 +69,7 @@ func (m *migration) parkTimer(r record.Record) {
 		m.timers.ended[timerIdentity(r, realTopic(r), rolls-1)]++
 	}
 	m.timers.earliest = min(m.timers.earliest, slotTime)
-	m.waiting.add(r)
+	m.waiting.Add(r)
 }
 
 // noteFired looks out for messages that were delivered after RocketMQ last saved how far it had got.

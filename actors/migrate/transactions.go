@@ -35,7 +35,7 @@ func (m *migration) parkHalf(r record.Record) {
 	}
 	if _, seen := t.undecided[id]; !seen {
 		t.undecided[id] = true
-		m.waiting.add(r)
+		m.waiting.Add(r)
 	}
 }
 

@@ -1,4 +1,4 @@
-// Package wait is the pause between two rounds of work that a context may end.
+// Package wait is how peers and their clients wait: for a while, or for an answer.
 package wait
 
 import (

@@ -9,6 +9,7 @@ import (
 	"net"
 	"sync"
 
+	"github.com/apogee-mq/apogee/cluster/wait"
 	"github.com/apogee-mq/apogee/messages/auth"
 	"github.com/apogee-mq/apogee/messages/remoting"
 )
@@ -20,20 +21,17 @@ type Conn struct {
 	queued      chan struct{}
 	done        chan struct{}
 	loops       sync.WaitGroup
+	answers     wait.Answers[int32, *remoting.Frame]
 
-	mu      sync.Mutex
-	unsent  []byte
-	opaque  int32
-	waiting map[int32]chan *remoting.Frame
-	err     error
+	mu     sync.Mutex
+	unsent []byte
+	opaque int32
+	err    error
 }
 
 // NewConn takes a socket over, and signs every request with the credentials.
 func NewConn(socket net.Conn, credentials auth.Credentials) *Conn {
-	c := &Conn{
-		socket: socket, credentials: credentials, queued: make(chan struct{}, 1), done: make(chan struct{}),
-		waiting: map[int32]chan *remoting.Frame{},
-	}
+	c := &Conn{socket: socket, credentials: credentials, queued: make(chan struct{}, 1), done: make(chan struct{})}
 	c.loops.Go(func() { c.fail(c.readResponses()) })
 	c.loops.Go(func() { c.fail(c.writeRequests()) })
 	return c
@@ -41,8 +39,7 @@ func NewConn(socket net.Conn, credentials auth.Credentials) *Conn {
 
 // Call sends a request and waits for its response. A refusal is not an error: see [remoting.Frame.Err].
 func (c *Conn) Call(ctx context.Context, request remoting.Command) (*remoting.Frame, error) {
-	response := make(chan *remoting.Frame, 1)
-	opaque, err := c.enqueue(c.credentials.Sign(request), response)
+	opaque, response, err := c.enqueue(c.credentials.Sign(request))
 	if err != nil {
 		return nil, err
 	}
@@ -55,7 +52,7 @@ func (c *Conn) Call(ctx context.Context, request remoting.Command) (*remoting.Fr
 		}
 		return nil, c.err
 	case <-ctx.Done():
-		c.takeWaiter(opaque)
+		c.answers.Take(opaque)
 		return nil, fmt.Errorf("waiting for %s to answer request %d: %w", c.socket.RemoteAddr(), request.Code, ctx.Err())
 	}
 }
@@ -69,31 +66,23 @@ func (c *Conn) Close() {
 	c.loops.Wait()
 }
 
-func (c *Conn) enqueue(request remoting.Command, response chan *remoting.Frame) (opaque int32, err error) {
+func (c *Conn) enqueue(request remoting.Command) (opaque int32, response <-chan *remoting.Frame, err error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.err != nil {
-		return 0, c.err
+		return 0, nil, c.err
 	}
 	c.opaque++
 	unsent := request.Append(c.unsent, remoting.Head{Opaque: c.opaque})
 	if size := len(unsent) - len(c.unsent); size > remoting.MaxFrameSize {
-		return 0, fmt.Errorf("a request of %d bytes is over the frame limit of %d", size, remoting.MaxFrameSize)
+		return 0, nil, fmt.Errorf("a request of %d bytes is over the frame limit of %d", size, remoting.MaxFrameSize)
 	}
-	c.unsent, c.waiting[c.opaque] = unsent, response
+	c.unsent, response = unsent, c.answers.Expect(c.opaque)
 	select {
 	case c.queued <- struct{}{}:
 	default:
 	}
-	return c.opaque, nil
-}
-
-func (c *Conn) takeWaiter(opaque int32) chan *remoting.Frame {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	waiter := c.waiting[opaque]
-	delete(c.waiting, opaque)
-	return waiter
+	return c.opaque, response, nil
 }
 
 func (c *Conn) readResponses() error {
@@ -105,7 +94,7 @@ func (c *Conn) readResponses() error {
 		if !frame.IsResponse() {
 			continue
 		}
-		if waiter := c.takeWaiter(frame.Opaque); waiter != nil {
+		if waiter := c.answers.Take(frame.Opaque); waiter != nil {
 			waiter <- frame.Clone()
 		}
 	}

@@ -1,4 +1,5 @@
-package migrate
+// Package spool sets records aside for a second pass, without holding them in memory.
+package spool
 
 import (
 	"bufio"
@@ -11,15 +12,16 @@ import (
 	"github.com/apogee-mq/apogee/messages/record"
 )
 
-const spoolBuffer = 256 << 10
+const bufferSize = 256 << 10
 
-// spool keeps records in a file that has no name, and so goes with the process.
-type spool struct {
+// Spool keeps records in a file that has no name, and so goes with the process.
+type Spool struct {
 	file   *os.File
 	writer *bufio.Writer
 }
 
-func newSpool(dir string) (*spool, error) {
+// New makes the file in dir.
+func New(dir string) (*Spool, error) {
 	file, err := os.CreateTemp(dir, "parked-*")
 	if err != nil {
 		return nil, err
@@ -27,20 +29,21 @@ func newSpool(dir string) (*spool, error) {
 	if err := os.Remove(file.Name()); err != nil {
 		return nil, errors.Join(err, file.Close())
 	}
-	return &spool{file, bufio.NewWriterSize(file, spoolBuffer)}, nil
+	return &Spool{file, bufio.NewWriterSize(file, bufferSize)}, nil
 }
 
-func (s *spool) add(r record.Record) { _, _ = s.writer.Write(r) } // Flush reports errors
+// Add leaves a failure for [Spool.Each] to report.
+func (s *Spool) Add(r record.Record) { _, _ = s.writer.Write(r) }
 
-// each visits the records in order. Each is valid only during its visit.
-func (s *spool) each(visit func(record.Record) error) error {
+// Each visits the records in order. A record is valid only during its visit.
+func (s *Spool) Each(visit func(record.Record) error) error {
 	if err := s.writer.Flush(); err != nil {
 		return err
 	}
 	if _, err := s.file.Seek(0, io.SeekStart); err != nil {
 		return err
 	}
-	reader := bufio.NewReaderSize(s.file, spoolBuffer)
+	reader := bufio.NewReaderSize(s.file, bufferSize)
 	for r := record.Record(nil); ; {
 		head, err := reader.Peek(4)
 		if errors.Is(err, io.EOF) {
@@ -60,4 +63,5 @@ func (s *spool) each(visit func(record.Record) error) error {
 	}
 }
 
-func (s *spool) close() { _ = s.file.Close() }
+// Close gives the space back.
+func (s *Spool) Close() { _ = s.file.Close() }
