@@ -5,12 +5,8 @@ import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import java.util.List;
 import java.util.Map;
-import java.util.concurrent.CompletableFuture;
-import java.util.concurrent.TimeUnit;
-import org.apache.rocketmq.client.consumer.AckCallback;
 import org.apache.rocketmq.client.consumer.AckResult;
 import org.apache.rocketmq.client.consumer.AckStatus;
-import org.apache.rocketmq.client.consumer.PopCallback;
 import org.apache.rocketmq.client.consumer.PopResult;
 import org.apache.rocketmq.client.consumer.PopStatus;
 import org.apache.rocketmq.client.impl.MQClientAPIImpl;
@@ -31,27 +27,6 @@ class PopTest extends EndToEnd {
     private static final long TIMEOUT = PATIENCE.toMillis();
 
     private final String group = name();
-
-    private static final class Answer extends CompletableFuture<Object> implements PopCallback, AckCallback {
-        @Override
-        public void onSuccess(PopResult result) {
-            complete(result);
-        }
-
-        @Override
-        public void onSuccess(AckResult result) {
-            complete(result);
-        }
-
-        @Override
-        public void onException(Throwable e) {
-            completeExceptionally(e);
-        }
-
-        <T> T as(Class<T> type) throws Exception {
-            return type.cast(get(TIMEOUT, TimeUnit.MILLISECONDS));
-        }
-    }
 
     private MQClientAPIImpl api() throws Exception {
         return client().getMQClientAPIImpl();

@@ -4,21 +4,16 @@ import static org.junit.jupiter.api.Assertions.assertEquals;
 
 import java.util.ArrayList;
 import java.util.List;
-import java.util.concurrent.CompletableFuture;
 import java.util.function.Function;
 import org.apache.rocketmq.client.ClientConfig;
-import org.apache.rocketmq.client.consumer.AckCallback;
 import org.apache.rocketmq.client.consumer.AckResult;
 import org.apache.rocketmq.client.consumer.AckStatus;
 import org.apache.rocketmq.client.consumer.DefaultMQPullConsumer;
-import org.apache.rocketmq.client.consumer.PopCallback;
 import org.apache.rocketmq.client.consumer.PopResult;
 import org.apache.rocketmq.client.consumer.PullStatus;
 import org.apache.rocketmq.client.impl.MQClientAPIImpl;
 import org.apache.rocketmq.client.producer.LocalTransactionState;
-import org.apache.rocketmq.client.producer.TransactionListener;
 import org.apache.rocketmq.client.producer.TransactionMQProducer;
-import org.apache.rocketmq.common.message.Message;
 import org.apache.rocketmq.common.message.MessageConst;
 import org.apache.rocketmq.common.message.MessageExt;
 import org.apache.rocketmq.common.message.MessageQueue;
@@ -74,17 +69,7 @@ final class Clients extends EndToEnd implements AutoCloseable {
     /** A producer whose local transactions end as the argument of their send says. */
     TransactionMQProducer transactions(Function<MessageExt, LocalTransactionState> check) throws Exception {
         TransactionMQProducer producer = new TransactionMQProducer("payers");
-        producer.setTransactionListener(new TransactionListener() {
-            @Override
-            public LocalTransactionState executeLocalTransaction(Message message, Object outcome) {
-                return (LocalTransactionState) outcome;
-            }
-
-            @Override
-            public LocalTransactionState checkLocalTransaction(MessageExt message) {
-                return check.apply(message);
-            }
-        });
+        producer.setTransactionListener(new Outcomes(check));
         return start(producer);
     }
 
@@ -98,7 +83,7 @@ final class Clients extends EndToEnd implements AutoCloseable {
         header.setBornTime(System.currentTimeMillis());
         Answer answer = new Answer();
         api().popMessageAsync("broker-a", brokerAddress(), header, TIMEOUT, answer);
-        List<MessageExt> found = ((PopResult) answer.get()).getMsgFoundList();
+        List<MessageExt> found = answer.as(PopResult.class).getMsgFoundList();
         return found == null ? List.of() : found;
     }
 
@@ -111,23 +96,6 @@ final class Clients extends EndToEnd implements AutoCloseable {
         header.setExtraInfo(message.getProperty(MessageConst.PROPERTY_POP_CK));
         Answer answer = new Answer();
         api().ackMessageAsync(brokerAddress(), TIMEOUT, answer, header);
-        assertEquals(AckStatus.OK, ((AckResult) answer.get()).getStatus());
-    }
-
-    private static final class Answer extends CompletableFuture<Object> implements PopCallback, AckCallback {
-        @Override
-        public void onSuccess(PopResult result) {
-            complete(result);
-        }
-
-        @Override
-        public void onSuccess(AckResult result) {
-            complete(result);
-        }
-
-        @Override
-        public void onException(Throwable e) {
-            completeExceptionally(e);
-        }
+        assertEquals(AckStatus.OK, answer.as(AckResult.class).getStatus());
     }
 }

@@ -14,11 +14,9 @@ import org.apache.rocketmq.client.impl.MQClientManager;
 import org.apache.rocketmq.client.producer.DefaultMQProducer;
 import org.apache.rocketmq.client.producer.LocalTransactionState;
 import org.apache.rocketmq.client.producer.SendResult;
-import org.apache.rocketmq.client.producer.TransactionListener;
 import org.apache.rocketmq.client.producer.TransactionMQProducer;
 import org.apache.rocketmq.common.consumer.ConsumeFromWhere;
 import org.apache.rocketmq.common.message.Message;
-import org.apache.rocketmq.common.message.MessageExt;
 import org.apache.rocketmq.remoting.RPCHook;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
@@ -55,17 +53,8 @@ class AccessTest extends EndToEnd {
     @Test
     void aTransactionIsCheckedAndCommittedByItsNormalUser() throws Exception {
         TransactionMQProducer producer = new TransactionMQProducer(name(), keys("shop", "shop-secret"));
-        producer.setTransactionListener(new TransactionListener() {
-            @Override
-            public LocalTransactionState executeLocalTransaction(Message message, Object outcome) {
-                return (LocalTransactionState) outcome;
-            }
-
-            @Override
-            public LocalTransactionState checkLocalTransaction(MessageExt message) {
-                return body(message).equals("checked") ? LocalTransactionState.COMMIT_MESSAGE : LocalTransactionState.UNKNOW;
-            }
-        });
+        producer.setTransactionListener(new Outcomes(
+                message -> body(message).equals("checked") ? LocalTransactionState.COMMIT_MESSAGE : LocalTransactionState.UNKNOW));
         start(producer).sendMessageInTransaction(message("orders", "committed"), LocalTransactionState.COMMIT_MESSAGE);
         producer.sendMessageInTransaction(message("orders", "checked"), LocalTransactionState.UNKNOW);
         consumeAsShop().expect("committed", "checked");

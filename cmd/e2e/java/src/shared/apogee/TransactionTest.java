@@ -11,9 +11,7 @@ import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.function.Function;
 import org.apache.rocketmq.client.producer.LocalTransactionState;
 import org.apache.rocketmq.client.producer.SendResult;
-import org.apache.rocketmq.client.producer.TransactionListener;
 import org.apache.rocketmq.client.producer.TransactionMQProducer;
-import org.apache.rocketmq.common.message.Message;
 import org.apache.rocketmq.common.message.MessageExt;
 import org.apache.rocketmq.tools.admin.DefaultMQAdminExt;
 import org.junit.jupiter.api.Test;
@@ -26,18 +24,10 @@ class TransactionTest extends EndToEnd {
     /** Its local transactions end as the argument of each send says. */
     private TransactionMQProducer producer(String group, Function<MessageExt, LocalTransactionState> check) throws Exception {
         TransactionMQProducer producer = new TransactionMQProducer(group);
-        producer.setTransactionListener(new TransactionListener() {
-            @Override
-            public LocalTransactionState executeLocalTransaction(Message message, Object outcome) {
-                return (LocalTransactionState) outcome;
-            }
-
-            @Override
-            public LocalTransactionState checkLocalTransaction(MessageExt message) {
-                checked.add(message);
-                return check.apply(message);
-            }
-        });
+        producer.setTransactionListener(new Outcomes(message -> {
+            checked.add(message);
+            return check.apply(message);
+        }));
         return start(producer);
     }
 
