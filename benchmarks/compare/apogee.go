@@ -19,7 +19,7 @@ func (o *options) startApogee(ctx context.Context, s *server) error {
 	if err != nil {
 		return err
 	}
-	if s.process, s.nameServer, s.broker, s.grpc = master.Process, master.Namesrv, master.Broker, master.GRPC; !s.setup.replicated {
+	if s.process, s.nameServer, s.broker, s.grpc, s.http = master.Process, master.Namesrv, master.Broker, master.GRPC, master.HTTP; !s.setup.replicated {
 		return nil
 	}
 	slave, err := start("broker", "slave", s.slaveSettings())

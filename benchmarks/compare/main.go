@@ -29,6 +29,8 @@ type options struct {
 	json     string
 	chart    string
 	peers    bool
+	clients  bool
+	tools    bool
 	cache    string
 	workDir  string // set once the command has moved into its own network namespace
 }
@@ -80,8 +82,10 @@ func newCommand() *cobra.Command {
 	f.StringVar(&o.json, "json", "", "also write every round's figures to this `file`")
 	f.StringVar(&o.chart, "chart", "", "also draw the ratios in this SVG `file`")
 	f.BoolVar(&o.peers, "peers", false, "compare with NATS JetStream and Kafka instead")
+	f.BoolVar(&o.clients, "clients", false, "time the Java and Go clients and the gRPC SDK instead")
+	f.BoolVar(&o.tools, "tools", false, "time the command line, the console and mqadmin instead")
 	for _, flag := range []string{"rows", "json", "chart"} {
-		cmd.MarkFlagsMutuallyExclusive("peers", flag)
+		cmd.MarkFlagsMutuallyExclusive("peers", "clients", "tools", flag)
 	}
 	f.StringVar(&o.workDir, workDirFlag, "", "")
 	f.Lookup(workDirFlag).Hidden = true
@@ -109,8 +113,11 @@ func (o *options) prepareAndIsolate(ctx context.Context) (err error) {
 }
 
 func (o *options) fetch(ctx context.Context) (err error) {
+	if o.clients {
+		err = o.fetchJars(ctx, javaClientsRelease, javaClientsPOM)
+	}
 	if !o.peers {
-		return o.fetchJars(ctx, rocketMQRelease, rocketMQPOM)
+		return errors.Join(err, o.fetchJars(ctx, rocketMQRelease, rocketMQPOM))
 	}
 	for _, p := range o.allPeers() {
 		err = errors.Join(err, p.fetch(ctx))
@@ -124,8 +131,13 @@ func (o *options) compare(ctx context.Context, rows []row) error {
 	if err := raiseLoopback(); err != nil {
 		return err
 	}
-	if o.peers {
+	switch {
+	case o.peers:
 		return o.comparePeers(ctx, os.Stdout)
+	case o.clients:
+		return o.compareClients(ctx, os.Stdout)
+	case o.tools:
+		return o.compareTools(ctx, os.Stdout)
 	}
 	report, err := o.measureAll(ctx, rows)
 	if err != nil {

@@ -30,6 +30,7 @@ type server struct {
 	nameServer string
 	broker     string
 	grpc       string
+	http       string // Apogee's
 	cluster    *client.Cluster
 	started    time.Time
 	startUp    time.Duration // until the first send was accepted
@@ -127,11 +128,8 @@ func await(ctx context.Context, process *launch.Process, try func(context.Contex
 // firstSend goes straight to the broker. RocketMQ's first registration with a name server is often
 // lost, and the ten seconds until its next are not counted against it. A pair accepts it once its slave is in sync.
 func (s *server) firstSend(ctx context.Context) error {
-	response, err := s.cluster.Call(ctx, s.broker, load.BareSend("first", 0))
-	if err != nil {
-		return err
-	}
-	return response.Err()
+	_, err := s.call(ctx, load.BareSend("first", 0))
+	return err
 }
 
 func (s *server) isRegistered(ctx context.Context) error {
