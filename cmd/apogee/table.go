@@ -1,6 +1,8 @@
 package main
 
 import (
+	"bufio"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -49,9 +51,18 @@ func printJSON(out io.Writer, result any, indent string) error {
 }
 
 // table lines its rows up, and makes all that it is given [printable].
-type table struct{ *tabwriter.Writer }
+type table struct {
+	*tabwriter.Writer
+	out *bufio.Writer // or else each cell and each gap is a system call
+}
 
-func newTable(out io.Writer) *table { return &table{tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)} }
+func newTable(out io.Writer) *table {
+	buffered := bufio.NewWriter(out)
+	return &table{tabwriter.NewWriter(buffered, 0, 0, 2, ' ', 0), buffered}
+}
+
+// Flush prints the table.
+func (t *table) Flush() error { return cmp.Or(t.Writer.Flush(), t.out.Flush()) }
 
 // row shows an empty cell as a dash.
 func (t *table) row(cells ...any) {
