@@ -13,9 +13,17 @@ import (
 )
 
 func (a *Admin) serveTopicStats(r *frontend.Request) (remoting.Command, error) {
+	merged := r.BoolOr(remoting.FieldMerged, false)
 	s, err := a.TopicStats(r.String("topic"))
 	if err := cmp.Or(r.Err(), err); err != nil {
 		return frontend.Done(err)
+	}
+	if merged {
+		var sum QueueStats
+		for _, q := range s.Queues {
+			sum = QueueStats{sum.Min + q.Min, sum.Max + q.Max, max(sum.LastStored, q.LastStored)}
+		}
+		s.Queues = []QueueStats{sum}
 	}
 	body := remoting.TopicStats{Queues: remoting.QueueTable[remoting.TopicOffset]{}, PutTPS: s.In.Over[stats.Minute].TPS()}
 	for id, q := range s.Queues {
@@ -25,7 +33,7 @@ func (a *Admin) serveTopicStats(r *frontend.Request) (remoting.Command, error) {
 }
 
 func (a *Admin) serveConsumeStats(r *frontend.Request) (remoting.Command, error) {
-	group := r.String("consumerGroup")
+	group, merged := r.String("consumerGroup"), r.BoolOr(remoting.FieldMerged, false)
 	if r.Err() != nil {
 		return frontend.Done(r.Err())
 	}
@@ -40,14 +48,19 @@ func (a *Admin) serveConsumeStats(r *frontend.Request) (remoting.Command, error)
 		}
 	}
 	body := remoting.ConsumeStats{Queues: remoting.QueueTable[remoting.ConsumeOffset]{}}
+	describe := a.consumeStats
+	var lagMillis int64
+	if merged {
+		describe, body.LagMillis = a.mergedConsumeStats, &lagMillis
+	}
 	for _, topic := range topics {
 		progress, err := a.TopicProgress(group, topic)
 		if err != nil {
 			return frontend.Done(err)
 		}
-		part := a.consumeStats(progress)
+		part := describe(progress)
 		maps.Copy(body.Queues, part.Queues)
-		body.TPS += part.TPS
+		body.TPS, lagMillis = body.TPS+part.TPS, max(lagMillis, progress.Age.Milliseconds())
 	}
 	return reply(body)
 }
@@ -60,6 +73,14 @@ func (a *Admin) consumeStats(p TopicProgress) remoting.ConsumeStats {
 		}
 	}
 	return s
+}
+
+func (a *Admin) mergedConsumeStats(p TopicProgress) remoting.ConsumeStats {
+	var sum remoting.ConsumeOffset
+	for _, q := range p.Queues {
+		sum.Broker, sum.Consumer, sum.Pull = sum.Broker+q.Max, sum.Consumer+q.Committed, sum.Pull+q.Committed+q.InFlight
+	}
+	return remoting.ConsumeStats{Queues: remoting.QueueTable[remoting.ConsumeOffset]{a.messageQueue(p.Topic.Name, 0): sum}, TPS: p.Out.Over[stats.Minute].TPS()}
 }
 
 func (a *Admin) serveBrokerConsumeStats(r *frontend.Request) (remoting.Command, error) {

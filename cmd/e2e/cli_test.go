@@ -125,6 +125,7 @@ func TestCLIShowsResetsAndDeletesAGroup(t *testing.T) {
 	require.EqualValues(t, 3, group.MaxRetries)
 	require.Positive(t, group.Activity.LagMillis)
 	require.Contains(t, sh.words("group", "list"), "TOPICS billing offline 0 2 ")
+	require.GreaterOrEqual(t, printedJSON[[]admin.Group](sh, "group", "list")[0].Activity.LagMillis, group.Activity.LagMillis)
 
 	require.Contains(t, sh.words("group", "reset", "billing", "--to", "latest", "--dry-run"), "broker-a 0 1 3")
 	sh.fails("consume 1 message again and skip 0", "group", "reset", "billing", "--to", "1h")

@@ -9,6 +9,10 @@ import (
 
 // The bodies with an AppendTo method hold a [QueueTable], so they are read with [DecodeQueueBody]. Times are epoch milliseconds.
 
+// FieldMerged is Apogee's own field of [GetTopicStats] and [GetConsumeStats], for listings. If it is true, the queues of
+// each topic are added up as queue 0. RocketMQ ignores it, and the sums over its answer are the same.
+const FieldMerged = "merged"
+
 // TopicStats answers [GetTopicStats].
 type TopicStats struct {
 	Queues QueueTable[TopicOffset] `json:"offsetTable"`
@@ -32,6 +36,8 @@ func (s TopicStats) AppendTo(dst []byte) ([]byte, error) {
 type ConsumeStats struct {
 	Queues QueueTable[ConsumeOffset] `json:"offsetTable"`
 	TPS    float64                   `json:"consumeTps"`
+	// LagMillis is the age of the oldest message of the lag. Only a merged answer has it.
+	LagMillis *int64 `json:"lagMillis"`
 }
 
 // ConsumeOffset is a group's place in a queue. Messages from Consumer up to Pull are in flight.
@@ -45,6 +51,9 @@ type ConsumeOffset struct {
 // AppendTo encodes the body.
 func (s ConsumeStats) AppendTo(dst []byte) ([]byte, error) {
 	dst, err := AppendQueueTable(fmt.Appendf(dst, `{"consumeTps":%f,"offsetTable":`, s.TPS), s.Queues)
+	if s.LagMillis != nil {
+		dst = fmt.Appendf(dst, `,"lagMillis":%d`, *s.LagMillis)
+	}
 	return append(dst, '}'), err
 }
 

@@ -22,6 +22,11 @@ const CallTimeout = 10 * time.Second
 // parallelCalls is how many requests of one listing are under way at once.
 const parallelCalls = 16
 
+// grain is how fine the figures of a topic are. Sums by topic spare a listing most of its work.
+type grain bool
+
+const byQueue, byTopic grain = false, true
+
 // Client keeps one connection to each server that it has called.
 type Client struct {
 	servers     *client.Cluster

@@ -111,7 +111,7 @@ func (c *Client) Reset(ctx context.Context, r Reset) ([]Move, error) {
 }
 
 func (c *Client) resetOn(ctx context.Context, broker Broker, r Reset) (moves []Move, err error) {
-	before, _, err := c.progress(ctx, broker, r.Group, r.Topic)
+	before, _, err := c.progress(ctx, broker, r.Group, r.Topic, byQueue)
 	if err != nil {
 		return nil, err
 	}

@@ -107,7 +107,7 @@ func (c *Client) Groups(ctx context.Context, wanted Selection) (Page[Group], err
 	}
 	names, total := wanted.pick(slices.Sorted(maps.Keys(brokersOf)), isBuiltinGroup)
 	groups, err := Each(names, func(name string) (Group, error) {
-		detail, err := c.observe(ctx, name, brokersOf[name])
+		detail, err := c.observe(ctx, name, brokersOf[name], byTopic)
 		return detail.Group, unless(err, remoting.NoPermission)
 	})
 	return Page[Group]{groups, total}, err
@@ -147,7 +147,7 @@ func (c *Client) Group(ctx context.Context, name string) (d GroupDetail, err err
 	if err != nil {
 		return d, err
 	}
-	if d, err = c.observe(ctx, name, brokers); err != nil {
+	if d, err = c.observe(ctx, name, brokers, byQueue); err != nil {
 		return d, err
 	}
 	config, err := c.groupConfig(ctx, brokers[0], name)
@@ -156,7 +156,7 @@ func (c *Client) Group(ctx context.Context, name string) (d GroupDetail, err err
 }
 
 // observe returns the name even with an error.
-func (c *Client) observe(ctx context.Context, name string, brokers []Broker) (GroupDetail, error) {
+func (c *Client) observe(ctx context.Context, name string, brokers []Broker, g grain) (GroupDetail, error) {
 	d := GroupDetail{Group: Group{Name: name}, Members: []Member{}, Subscriptions: []Subscription{}, Queues: []Progress{}}
 	a := &Activity{Topics: []string{}}
 	for _, broker := range brokers {
@@ -172,7 +172,7 @@ func (c *Client) observe(ctx context.Context, name string, brokers []Broker) (Gr
 			d.Subscriptions, a.Topics = append(d.Subscriptions, Subscription{topic, s.ExpressionType, s.Expression}), append(a.Topics, topic)
 		}
 		a.Broadcast, a.Mismatch = a.Broadcast || online.MessageModel == remoting.Broadcasting, cmp.Or(a.Mismatch, online.Mismatch)
-		queues, err := c.addBacklog(ctx, broker, name, a)
+		queues, err := c.addBacklog(ctx, broker, name, g, a)
 		if err != nil {
 			return d, err
 		}
@@ -200,16 +200,19 @@ func (c *Client) consumers(ctx context.Context, broker Broker, group string) (re
 	return online, unless(err, remoting.ConsumerNotOnline)
 }
 
-// addBacklog adds to a what one broker holds for the group. It leaves out the topics that the user may not look at.
-func (c *Client) addBacklog(ctx context.Context, broker Broker, group string, a *Activity) ([]Progress, error) {
-	queues, rate, err := c.progress(ctx, broker, group, "")
+// addBacklog adds to a what one broker holds for the group. Unless the answer is merged, the age of the lag takes a
+// request for each topic, and leaves out those that the user may not look at.
+func (c *Client) addBacklog(ctx context.Context, broker Broker, group string, g grain, a *Activity) ([]Progress, error) {
+	queues, stats, err := c.progress(ctx, broker, group, "", g)
 	if err != nil {
 		return nil, err
 	}
-	a.OutRate += rate
+	if a.OutRate += stats.TPS; stats.LagMillis != nil {
+		a.LagMillis = max(a.LagMillis, *stats.LagMillis)
+	}
 	lagging := map[string]bool{}
 	for _, q := range queues {
-		if a.Topics, a.Lag = append(a.Topics, q.Topic), a.Lag+q.Lag; q.Lag > 0 {
+		if a.Topics, a.Lag = append(a.Topics, q.Topic), a.Lag+q.Lag; q.Lag > 0 && stats.LagMillis == nil {
 			lagging[q.Topic] = true
 		}
 	}
@@ -237,12 +240,12 @@ func (c *Client) reach(ctx context.Context, address, topic string, queueID int32
 }
 
 // progress is a group's place in one topic or, if that is empty, in all of its topics.
-func (c *Client) progress(ctx context.Context, broker Broker, group, topic string) (queues []Progress, rate float64, err error) {
-	request := Request(remoting.GetConsumeStats, "consumerGroup", group)
+func (c *Client) progress(ctx context.Context, broker Broker, group, topic string, g grain) (queues []Progress, stats remoting.ConsumeStats, err error) {
+	request := Request(remoting.GetConsumeStats, "consumerGroup", group, remoting.FieldMerged, g)
 	if topic != "" {
 		request.Fields["topic"] = topic
 	}
-	stats, err := Ask[remoting.ConsumeStats](ctx, c, broker.Addr, request)
+	stats, err = Ask[remoting.ConsumeStats](ctx, c, broker.Addr, request)
 	for _, key := range slices.SortedFunc(maps.Keys(stats.Queues), remoting.MessageQueue.Compare) {
 		q := stats.Queues[key]
 		queues = append(queues, Progress{
@@ -250,5 +253,5 @@ func (c *Client) progress(ctx context.Context, broker Broker, group, topic strin
 			Lag: max(q.Broker-q.Consumer, 0), InFlight: max(q.Pull-q.Consumer, 0),
 		})
 	}
-	return queues, stats.TPS, err
+	return queues, stats, err
 }

@@ -95,7 +95,7 @@ func (c *Client) stateByOffset(ctx context.Context, m *Message, group string) (s
 	if m.isLite() {
 		return c.stateInLiteTopic(ctx, m, group)
 	}
-	queues, _, err := c.progress(ctx, m.holder, group, m.Topic)
+	queues, _, err := c.progress(ctx, m.holder, group, m.Topic, byQueue)
 	if i := slices.IndexFunc(queues, func(q Progress) bool { return q.QueueID == m.QueueID }); i >= 0 {
 		if q := queues[i]; m.Offset < q.Offset {
 			return Consumed, err

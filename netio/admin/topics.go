@@ -78,7 +78,7 @@ func (c *Client) Topics(ctx context.Context, wanted Selection) (page Page[Topic]
 		return internal[name] || strings.HasPrefix(name, remoting.RetryPrefix) || strings.HasPrefix(name, remoting.DLQPrefix)
 	})
 	topics, err := Each(names, func(name string) (Topic, error) {
-		detail, err := c.measure(ctx, configs[name])
+		detail, err := c.measure(ctx, configs[name], byTopic)
 		return detail.Topic, unless(err, remoting.NoPermission, remoting.TopicNotExist)
 	})
 	return Page[Topic]{topics, total}, err
@@ -102,7 +102,7 @@ func (c *Client) placings(ctx context.Context, topic string) ([]placed, error) {
 }
 
 // measure returns the settings even with an error.
-func (c *Client) measure(ctx context.Context, places []placed) (TopicDetail, error) {
+func (c *Client) measure(ctx context.Context, places []placed, g grain) (TopicDetail, error) {
 	first := places[0].config
 	d := TopicDetail{Topic: Topic{Name: first.Name, Permission: permissionName(first.Perm), Attributes: map[string]string{}}, Queues: []Queue{}}
 	maps.Copy(d.Attributes, first.Attributes)
@@ -111,7 +111,7 @@ func (c *Client) measure(ctx context.Context, places []placed) (TopicDetail, err
 	}
 	var sum Contents
 	for _, p := range places {
-		stats, err := Ask[remoting.TopicStats](ctx, c, p.broker.Addr, Request(remoting.GetTopicStats, "topic", d.Name))
+		stats, err := Ask[remoting.TopicStats](ctx, c, p.broker.Addr, Request(remoting.GetTopicStats, "topic", d.Name, remoting.FieldMerged, g))
 		if err != nil {
 			return d, err
 		}
@@ -132,7 +132,7 @@ func (c *Client) Topic(ctx context.Context, name string) (d TopicDetail, err err
 	if err != nil {
 		return d, err
 	}
-	if d, err = c.measure(ctx, places); err != nil {
+	if d, err = c.measure(ctx, places, byQueue); err != nil {
 		return d, err
 	}
 	brokersOf := map[string][]Broker{}
@@ -148,7 +148,7 @@ func (c *Client) Topic(ctx context.Context, name string) (d TopicDetail, err err
 	d.Groups, err = Each(slices.Sorted(maps.Keys(brokersOf)), func(group string) (TopicGroup, error) {
 		var lag int64
 		for _, broker := range brokersOf[group] {
-			queues, _, err := c.progress(ctx, broker, group, name)
+			queues, _, err := c.progress(ctx, broker, group, name, byTopic)
 			if err != nil {
 				return TopicGroup{Name: group}, unless(err, remoting.NoPermission)
 			}
