@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -49,6 +50,12 @@ func (p *protection) flags() []protectionFlag {
 		{"tls-key", &p.key, false, "The private key of --tls-cert, in this PEM `file`"},
 		{"tls-insecure", &p.insecure, true, "Accept any server certificate, such as a self-signed one"},
 	}
+}
+
+// isProtectionEntry tells whether a NAME=value of the environment is for the commands that connect, and so no setting.
+func isProtectionEntry(entry string) bool {
+	name, _, _ := strings.Cut(entry, "=")
+	return name == passwordVariable || slices.ContainsFunc(new(protection).flags(), func(f protectionFlag) bool { return f.variable() == name })
 }
 
 // switchFlag is a boolean that stays empty until it is given.

@@ -18,7 +18,7 @@ func newUserCommand() *cobra.Command {
 		Long: `List, create, change and delete users, on every master or on the broker of -b.
 
 A new password is typed when asked, or comes as the first line of standard input.`,
-		Example: `  apogee user create shop --user admin
+		Example: `  apogee user create billing --user admin
   apogee user list --user admin`,
 	}
 	holders := accountHolders{addTargetFlags(cmd)}

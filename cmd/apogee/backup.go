@@ -19,8 +19,8 @@ func newBackupCommand() *cobra.Command {
 
 Run it on the broker's machine. It only reads the store, and verifies the log as it goes.
 The copy has all that was acknowledged before the command began, and starts as it is.`,
-		Example: `  apogee store backup ~/.apogee/store /mnt/backups/monday
-  apogee serve --storePathRootDir=/mnt/backups/monday`,
+		Example: `  apogee store backup ~/.apogee/store ~/backups/monday
+  apogee serve --storePathRootDir=~/backups/monday    # to restore, with the broker stopped`,
 		Args: cobra.ExactArgs(2),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			ctx, stop := interruptible(cmd)

@@ -11,14 +11,8 @@ import (
 )
 
 func clusterCommands() []*cobra.Command {
-	cmd := &cobra.Command{
-		Use:   "cluster",
-		Short: "Show and steer automatic failover",
-		Example: `  apogee cluster status
-  apogee cluster transfer 127.0.0.2`,
-		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
-	}
+	cmd := newParentCommand("cluster", "Show and steer automatic failover", `  apogee cluster status
+  apogee cluster transfer 127.0.0.2`)
 	cluster := addTargetFlags(cmd)
 	cmd.AddCommand(newClusterStatusCommand(cluster), newTransferCommand(cluster), newRemoveCommand(cluster))
 	return []*cobra.Command{cmd}
@@ -29,7 +23,7 @@ func newClusterStatusCommand(cluster *target) *cobra.Command {
 		Use:   "status",
 		Short: "Show each group's master, epoch, in-sync set and lag",
 		Example: `  apogee cluster status
-  apogee cluster status -n '10.0.0.1;10.0.0.2;10.0.0.3' --json`,
+  apogee cluster status -n '127.0.0.1;127.0.0.2;127.0.0.3' --json`,
 		Args: cobra.NoArgs,
 	}
 	asJSON := cmd.Flags().Bool("json", false, "Print JSON")

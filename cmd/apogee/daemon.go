@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/netip"
 	"slices"
+	"syscall"
 
 	"github.com/rs/zerolog"
 
@@ -22,6 +23,9 @@ func runDaemon(config settings.Config, command settings.Command, log zerolog.Log
 
 	return runUntilSignalled(signals, log, func(stop <-chan struct{}) error {
 		d, err := daemon.Start(config, role, log)
+		if errors.Is(err, syscall.EADDRINUSE) {
+			return fmt.Errorf("%w\nanother program has that port, perhaps RocketMQ or another Apogee; stop it, or choose other ports with listenPort and namesrvListenPort", err)
+		}
 		if err != nil {
 			return err
 		}

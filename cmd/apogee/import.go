@@ -28,7 +28,7 @@ func newImportCommand() *cobra.Command {
 The source is only read. The new store goes to storePathRootDir, which must be new or empty.
 Give the settings that you will give to apogee serve; every one of its flags is accepted.`,
 		Example: `  apogee import --from ~/store
-  apogee import --from /data/rocketmq/store -c broker.conf --storePathRootDir=/data/apogee`,
+  apogee import --from ~/store -c broker.conf --storePathRootDir=~/apogee-store`,
 		Args: cobra.NoArgs,
 	}
 	var o migrate.Options

@@ -29,3 +29,10 @@ func TestEveryCommandHasAnExample(t *testing.T) {
 	}
 	check(newRootCommand())
 }
+
+func TestMisspeltCommandNamesTheNearest(t *testing.T) {
+	for line, want := range map[string]string{"sned": "send", "store verfy": "store verify", "cluster stats": "cluster status"} {
+		_, _, err := runCommand(strings.Fields(line)...)
+		require.ErrorContains(t, err, "did you mean `apogee "+want+"`?")
+	}
+}

@@ -14,7 +14,7 @@ import (
 func newServeCommand() *cobra.Command {
 	return daemonCommand(settings.Serve, "Run a name server and a broker in one process",
 		`  apogee serve
-  apogee serve -c broker.conf --storePathRootDir=/var/lib/apogee
+  apogee serve -c broker.conf --storePathRootDir=~/orders-store
   apogee serve --ephemeral
   apogee serve -m`)
 }
@@ -22,7 +22,7 @@ func newServeCommand() *cobra.Command {
 func newNamesrvCommand() *cobra.Command {
 	return daemonCommand(settings.Namesrv, "Run a name server alone",
 		`  apogee namesrv
-  apogee namesrv --listenPort=9877 --storePathRootDir=/var/lib/apogee-2`)
+  apogee namesrv --listenPort=9877 --storePathRootDir=~/namesrv-2`)
 }
 
 func newBrokerCommand() *cobra.Command {

@@ -1,8 +1,10 @@
 package main
 
 import (
+	"net"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -73,4 +75,24 @@ func TestMistakesOnTheCommandLineNameTheCure(t *testing.T) {
 		_, _, err := runCommand(append([]string{"serve", "-p"}, strings.Fields(args)...)...)
 		require.ErrorContains(t, err, want, args)
 	}
+}
+
+func TestVariablesForSigningAreNoUnknownSettings(t *testing.T) {
+	clearSettingVariables(t)
+	for _, name := range []string{"APOGEE_USER", "APOGEE_PASSWORD", "APOGEE_TLS", "APOGEE_TLS_CA"} {
+		t.Setenv(name, "1")
+	}
+	_, warnings, err := runCommand("serve", "-p")
+	require.NoError(t, err)
+	require.Empty(t, warnings)
+}
+
+func TestTakenPortIsExplained(t *testing.T) {
+	clearSettingVariables(t)
+	taken, err := net.Listen("tcp", "127.0.0.1:0")
+	require.NoError(t, err)
+	defer taken.Close()
+	port := strconv.Itoa(taken.Addr().(*net.TCPAddr).Port)
+	_, _, err = runCommand("namesrv", "--listenPort="+port, "--httpListenPort=off", "--storePathRootDir="+t.TempDir())
+	require.ErrorContains(t, err, "another program has that port")
 }

@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"os"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -23,7 +24,7 @@ func settingsFlags(cmd *cobra.Command, command settings.Command) (load func(thro
 			}
 		}
 		var warnings []string
-		if environment := conf.Environment(os.Environ(), command); throwAway {
+		if environment := conf.Environment(slices.DeleteFunc(os.Environ(), isProtectionEntry), command); throwAway {
 			config, warnings, err = ephemeral.Config(ephemeral.TempStore(), append(fromFile, environment...), flags.Source())
 		} else {
 			config, warnings, err = settings.Load(command, settings.SystemNetwork(), fromFile, environment, flags.Source())

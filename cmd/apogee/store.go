@@ -19,10 +19,8 @@ import (
 )
 
 func storeCommands() []*cobra.Command {
-	store := &cobra.Command{Use: "store", Short: "Back up, check or repair a broker's store", Args: cobra.NoArgs,
-		Example: "  apogee store backup ~/.apogee/store /mnt/backups/monday\n  apogee store verify /mnt/backups/monday",
-		RunE:    func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
-	}
+	store := newParentCommand("store", "Back up, check or repair a broker's store",
+		"  apogee store backup ~/.apogee/store ~/backups/monday\n  apogee store verify ~/backups/monday")
 	store.AddCommand(newBackupCommand(), &cobra.Command{
 		Use:     "verify DIR",
 		Short:   "Read every file, and fail if any is damaged; changes nothing",
@@ -129,6 +127,6 @@ func printStoreReport(out io.Writer, report storage.Report) error {
 	if len(report.Damage) > 0 {
 		verdict = "damage in " + english.Plural(len(report.Damage), "place", "")
 	}
-	say("%s of log, %s intact messages, %s.", humanize.IBytes(uint64(report.Bytes)), humanize.Comma(report.Messages), verdict)
+	say("%s of log, %s, %s.", humanize.IBytes(uint64(report.Bytes)), counted(report.Messages, "intact message"), verdict)
 	return w.Flush()
 }

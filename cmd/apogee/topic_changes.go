@@ -48,7 +48,7 @@ func newTopicCreateCommand(t *target) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "create TOPIC",
 		Short: "Create a topic on every broker that lacks it",
-		Example: `  apogee topic create orders
+		Example: `  apogee topic create audit --attribute reserve.time=365d
   apogee topic create payments --queues 16 --type FIFO`,
 		Args: takes(1, 1), ValidArgsFunction: cobra.NoFileCompletions,
 	}
