@@ -39,7 +39,7 @@ class StarterCallbackTest extends SpringEndToEnd {
         }
     }
 
-    @RocketMQMessageListener(topic = "${test.topic}", consumerGroup = "${test.group}", instanceName = "${test.group}")
+    @RocketMQMessageListener(topic = "${test.topic}", consumerGroup = "${test.group}", instanceName = "replier")
     static class Replier implements RocketMQReplyListener<String, String> {
         @Override
         public String onMessage(String request) {
@@ -47,7 +47,7 @@ class StarterCallbackTest extends SpringEndToEnd {
         }
     }
 
-    @RocketMQMessageListener(topic = "${test.topic}", consumerGroup = "${test.group}", instanceName = "${test.group}", consumeMode = ConsumeMode.ORDERLY)
+    @RocketMQMessageListener(topic = "${test.topic}", consumerGroup = "${test.group}", instanceName = "orderly", consumeMode = ConsumeMode.ORDERLY)
     static class OrderlyListener implements RocketMQListener<String> {
         private final List<String> received = new CopyOnWriteArrayList<>();
 
