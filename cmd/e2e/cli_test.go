@@ -3,9 +3,6 @@ package e2e
 import (
 	"encoding/json"
 	"fmt"
-	"os"
-	"os/exec"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -52,17 +49,6 @@ func printedJSON[T any](s shell, args ...string) (printed T) {
 	s.t.Helper()
 	require.NoError(s.t, json.Unmarshal([]byte(s.run(append(args, "--json")...)), &printed))
 	return printed
-}
-
-func TestCLIPageExampleRuns(t *testing.T) {
-	t.Parallel()
-	page, err := os.ReadFile("../../docs/cli.md")
-	require.NoError(t, err)
-	script := exec.CommandContext(t.Context(), "/bin/sh", "-ec", joinMatches("(?ms)^```sh\n(.*?)^```$", string(page)))
-	script.Env = []string{"PATH=" + filepath.Dir(harness.Binary(t)), "NAMESRV_ADDR=" + harness.StartWith(t, nil).Namesrv}
-	output, err := script.CombinedOutput()
-	require.NoError(t, err, "%s", output)
-	require.Contains(t, string(output), `paid  {"total": 42}`)
 }
 
 func TestCLIManagesATopicOnEveryBroker(t *testing.T) {

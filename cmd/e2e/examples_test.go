@@ -5,28 +5,18 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 
 	"github.com/apogee-mq/apogee/cmd/e2e/harness"
+	"github.com/apogee-mq/apogee/cmd/e2e/manual"
 )
-
-func joinMatches(pattern, text string) string {
-	var joined strings.Builder
-	for _, match := range regexp.MustCompile(pattern).FindAllStringSubmatch(text, -1) {
-		joined.WriteString(match[1])
-	}
-	return joined.String()
-}
 
 func TestExamplesPagePrintsWhatItSays(t *testing.T) {
 	t.Parallel()
-	page, err := os.ReadFile("../../docs/examples.md")
-	require.NoError(t, err)
-	program := joinMatches("(?ms)^```go\n(.*?)^```$", string(page))
+	program := strings.Join(manual.Page(t, "docs/examples.md").Blocks("go"), "")
 	before, after, found := strings.Cut(program, "127.0.0.1:9876")
 	require.True(t, found, "the program must be pointed at this test's daemon")
 	dir := t.TempDir()
@@ -42,5 +32,5 @@ func TestExamplesPagePrintsWhatItSays(t *testing.T) {
 	output, err = exec.CommandContext(ctx, binary).CombinedOutput()
 
 	require.NoError(t, err, "%s", output)
-	require.Equal(t, joinMatches(`// prints: (.*\n)`, program), string(output))
+	require.Equal(t, manual.Promised(program), string(output))
 }

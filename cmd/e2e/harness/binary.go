@@ -25,7 +25,23 @@ func Binary(t testing.TB) string {
 	return path
 }
 
-var build = sync.OnceValues(func() (string, error) {
+// PlainBinary is [Binary] without the race detector, for a test that starts it hundreds of times.
+func PlainBinary(t testing.TB) string {
+	t.Helper()
+	if os.Getenv(raceVariable) == "" {
+		return Binary(t)
+	}
+	path, err := buildPlain()
+	require.NoError(t, err)
+	return path
+}
+
+var (
+	build      = sync.OnceValues(func() (string, error) { return buildAs("apogee", os.Getenv(raceVariable) != "") })
+	buildPlain = sync.OnceValues(func() (string, error) { return buildAs("plain/apogee", false) })
+)
+
+func buildAs(name string, race bool) (string, error) {
 	scratch := os.Getenv(scratchVariable)
 	if scratch == "" {
 		return "", errors.New("TestMain must call harness.Main")
@@ -38,9 +54,9 @@ var build = sync.OnceValues(func() (string, error) {
 	if err := dependOnSources(root); err != nil {
 		return "", err
 	}
-	path := filepath.Join(scratch, "apogee")
-	return path, goCommand(os.Getenv(raceVariable) != "", "build", "-o", path, filepath.Join(root, "cmd", "apogee"))
-})
+	path := filepath.Join(scratch, name)
+	return path, goCommand(race, "build", "-o", path, filepath.Join(root, "cmd", "apogee"))
+}
 
 // dependOnSources lists every source directory. The go command sees that, and so does not answer
 // from its test cache after a change to the daemon, which the tests do not import.

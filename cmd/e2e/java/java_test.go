@@ -41,7 +41,12 @@ func TestSuites(t *testing.T) {
 	} {
 		if *class == "" || holdsClass(suite.sources) {
 			found = true
-			t.Run(suite.profile, func(t *testing.T) { runSuite(t, suite.profile) })
+			t.Run(suite.profile, func(t *testing.T) {
+				runSuite(t, suite.profile)
+				if suite.profile == "client5" && (*class == "" || *class == "MqAdminTest") {
+					t.Run("manual", followMqadminExamples)
+				}
+			})
 		}
 	}
 	require.True(t, found, "no suite has the class %s", *class)

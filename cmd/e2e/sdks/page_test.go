@@ -7,7 +7,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -15,11 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/apogee-mq/apogee/cmd/e2e/harness"
-)
-
-var (
-	codeBlock = regexp.MustCompile("(?ms)^```\\w+\n(.*?)^```$")
-	printed   = regexp.MustCompile(`prints: (.*\n)`)
+	"github.com/apogee-mq/apogee/cmd/e2e/manual"
 )
 
 // project is a directory in which one section of the examples page has been followed.
@@ -30,19 +25,16 @@ type project struct {
 }
 
 // newProject installs the SDK as the section says. Its blocks are the installation, the program and the command.
-func newProject(t *testing.T, heading string) project {
+func newProject(t *testing.T, heading, language string) project {
 	t.Helper()
-	page, err := os.ReadFile("../../../docs/grpc-examples.md")
-	require.NoError(t, err)
-	_, section, _ := strings.Cut(string(page), "\n## "+heading+"\n")
-	section, _, _ = strings.Cut(section, "\n## ")
-	blocks := codeBlock.FindAllStringSubmatch(section, -1)
-	require.Len(t, blocks, 3, "code blocks under %s", heading)
+	section := manual.Page(t, "docs/grpc-examples.md").Section(heading)
+	commands, programs := section.Blocks("sh"), section.Blocks(language)
+	require.True(t, len(commands) == 2 && len(programs) == 1, "code blocks under %s", heading)
 
-	p := project{dir: t.TempDir(), program: blocks[1][1], run: blocks[2][1]}
+	p := project{dir: t.TempDir(), program: programs[0], run: commands[1]}
 	words := strings.Fields(p.run)
 	p.source = words[len(words)-1]
-	p.shell(t, blocks[0][1], "PIP_COMPILE=0") // most of the files are never imported
+	p.shell(t, commands[0], "PIP_COMPILE=0") // most of the files are never imported
 	return p
 }
 
@@ -77,7 +69,7 @@ func (p project) runExample(t *testing.T) {
 	before, after, found := strings.Cut(p.program, "127.0.0.1:8081")
 	require.True(t, found, "the program must be pointed at this test's daemon")
 	p.write(t, p.source, before+harness.StartWith(t, nil).GRPC+after)
-	want := printed.FindStringSubmatch(p.program)
-	require.NotNil(t, want, "the program must say what it prints")
-	require.Equal(t, want[1], p.client(t, p.run))
+	want := manual.Promised(p.program)
+	require.NotEmpty(t, want, "the program must say what it prints")
+	require.Equal(t, want, p.client(t, p.run))
 }

@@ -26,12 +26,12 @@ func TestMain(m *testing.M) { os.Exit(harness.Main(m)) }
 
 func TestJava(t *testing.T) {
 	t.Parallel()
-	newProject(t, "Java").runExample(t)
+	newProject(t, "Java", "java").runExample(t)
 }
 
 func TestPython(t *testing.T) {
 	t.Parallel()
-	p := newProject(t, "Python")
+	p := newProject(t, "Python", "python")
 	p.runExample(t)
 	p.runSuite(t, "venv/bin/python", "suite.py")
 	p.shell(t, "venv/bin/pip install -q mypy==2.5.0 && venv/bin/mypy --strict --ignore-missing-imports "+p.source, "PIP_COMPILE=0")
@@ -39,7 +39,7 @@ func TestPython(t *testing.T) {
 
 func TestNode(t *testing.T) {
 	t.Parallel()
-	p := newProject(t, "Node.js")
+	p := newProject(t, "Node.js", "js")
 	p.runExample(t)
 	p.runSuite(t, "node --test-force-exit --test-reporter=spec", "suite.mjs") // a push consumer's shutdown would wait for its open polls
 	p.shell(t, "npm install --prefix . --no-audit typescript@5.9.3 @types/node@20 && "+

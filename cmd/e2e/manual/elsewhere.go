@@ -1,0 +1,33 @@
+package manual
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// notWalked says why these commands are in no walk. Every other command of a shell block must be in one.
+var notWalked = map[string]string{
+	`^sudo apt `:                          "needs root, and systemd for the service",
+	`^docker |^export .* CLUSTER_SECRET=`: "needs a container engine; cmd/deploy tests the files' settings",
+	`^cmd/deploy/release`:                 "compiles for four systems, which takes minutes",
+	`^go test |^npx .* tsc `:              "is a check itself, or the long form of one",
+	`^go run ./benchmarks/|^go build `:    "measures or injects faults for minutes",
+	`^apogee bench --chaos`:               "takes a minute; cmd/apogee tests a short run",
+	`^go mod `:                            "needs the network, and a module of the reader's",
+}
+
+// Runnable leaves out the commands that no walk can run.
+func Runnable(commands []string) []string {
+	return slices.DeleteFunc(commands, func(command string) bool {
+		for pattern := range notWalked {
+			if regexp.MustCompile(pattern).MatchString(command) {
+				return true
+			}
+		}
+		return false
+	})
+}
+
+// NeedsJava tells the commands that are walked with the Java suites.
+func NeedsJava(command string) bool { return strings.HasPrefix(command, "mqadmin ") }
