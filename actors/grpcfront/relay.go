@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net/netip"
 	"strconv"
-	"sync"
 	"time"
 
 	"google.golang.org/grpc/metadata"
@@ -26,8 +25,6 @@ const (
 
 	dialTimeout  = time.Second
 	relayTimeout = 10 * time.Second
-	// avoidFor is how long after a failure a master is passed over, where there is a choice.
-	avoidFor = 3 * time.Second
 )
 
 var relayedHeaders = [...]string{headerClientID, headerDateTime, headerAuthorization}
@@ -172,38 +169,4 @@ func DependsOnAddress(guard *access.Guard, from netip.AddrPort, request *remotin
 	}
 	user, err := guard.AuthenticateGRPC(access.Caller{From: from}, string(request.Fields.Get(headerAuthorization)), string(request.Fields.Get(headerDateTime)))
 	return err != nil || user.DependsOnAddress() // the master may know a user that this replica has yet to hear of
-}
-
-// health remembers the masters whose last call failed.
-type health struct {
-	mu      sync.RWMutex
-	failing map[string]outage
-}
-
-type outage struct{ began, seen time.Time }
-
-// note returns for how long a master has been failing.
-func (h *health) note(masterName string, err error) time.Duration {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	if err == nil {
-		delete(h.failing, masterName)
-		return 0
-	}
-	if h.failing == nil {
-		h.failing = map[string]outage{}
-	}
-	o, known := h.failing[masterName]
-	if o.seen = time.Now(); !known {
-		o.began = o.seen
-	}
-	h.failing[masterName] = o
-	return o.seen.Sub(o.began)
-}
-
-func (h *health) avoids(masterName string) bool {
-	h.mu.RLock()
-	defer h.mu.RUnlock()
-	o, known := h.failing[masterName]
-	return known && time.Since(o.seen) < avoidFor
 }

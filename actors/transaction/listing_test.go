@@ -47,7 +47,7 @@ func TestToolsSeeTheOldestUndecidedTransactions(t *testing.T) {
 		require.NoError(t, b.Journal.Commit(state.AppendTransactions(nil, kind, ids[i:i+1])))
 	}
 
-	undecided, abandoned := Count(b)
+	undecided, abandoned := b.Journal.Store().Transactions.Count()
 	require.Equal(t, [2]int{3, 1}, [2]int{undecided, abandoned})
 	require.Equal(t, []Undecided{
 		{ID: ids[2], Topic: "orders", Group: "shop", Key: "checked", BornTime: time.UnixMilli(7), Checks: 1},

@@ -108,11 +108,6 @@ type Undecided struct {
 	Checks     int
 }
 
-// Count counts the transactions that are still being checked, and those whose checks have run out.
-func Count(b *broker.Broker) (undecided, abandoned int) {
-	return b.Journal.Store().Transactions.Count()
-}
-
 // Oldest lists at most limit of the transactions that are still being checked, oldest first.
 func Oldest(b *broker.Broker, limit int) (oldest []Undecided) {
 	store := b.Journal.Store()
