@@ -133,11 +133,12 @@ func TestProducerHearsOfAMissingSlaveWhichThenCatchesUp(t *testing.T) {
 	require.NoError(t, err)
 	require.Equal(t, primitive.SendSlaveNotAvailable, result.Status)
 	require.EqualValues(t, 1, result.QueueOffset)
+	require.Regexp(t, "has stored the message.* too few slaves", harness.Run(t, "send", topic, "typed", "-b", master.Broker).Stderr)
 
 	slave.Restart()
 	reader := harness.Dial(t, slave.Broker)
-	reader.AwaitOffset(topic, 0, 1)
-	require.Equal(t, []string{"both", "one copy"}, harness.Bodies(reader.ReadQueue(topic, 0)))
+	reader.AwaitOffset(topic, 0, 2)
+	require.Equal(t, []string{"both", "one copy", "typed"}, harness.Bodies(reader.ReadQueue(topic, 0)))
 	reader.Ask(harness.SendRequest(topic, "refused")).Expect(remoting.ServiceNotAvailable)
 }
 

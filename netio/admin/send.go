@@ -142,7 +142,9 @@ func (s *Sender) Send(ctx context.Context, body []byte) (Receipt, error) {
 		"bornTimestamp", time.Now().UnixMilli(), "properties", string(s.properties.With(record.PropertyUniqKey, id)))
 	request.Body = body
 	response, err := s.client.Call(ctx, to.broker.Addr, request)
-	if err != nil {
+	if cause := shortfall(remoting.StatusOf(err)); cause != "" {
+		return Receipt{}, fmt.Errorf("%w: the master has stored the message, so sending it again doubles it, but %s", err, cause)
+	} else if err != nil {
 		return Receipt{}, err
 	}
 	fields := response.Fields.Reader()
@@ -151,4 +153,17 @@ func (s *Sender) Send(ctx context.Context, body []byte) (Receipt, error) {
 		receipt.Offset = new(fields.Int64("queueOffset"))
 	}
 	return receipt, fields.Err()
+}
+
+// shortfall words the statuses of a send that is stored less safely than promised. They come with no remark.
+func shortfall(status int32) string {
+	switch status {
+	case remoting.FlushDiskTimeout:
+		return "its disk has not synced it in time"
+	case remoting.SlaveNotAvailable:
+		return "too few slaves are in sync to copy it"
+	case remoting.FlushSlaveTimeout:
+		return "its slaves have not confirmed it in time"
+	}
+	return ""
 }
