@@ -83,13 +83,13 @@ func walksOfPages(t *testing.T) map[string]manual.Walk {
 			Prints:   map[string]string{"apogee actors": likePrinted(shown("docs/recovery.md"), `\d+`), "apogee store verify": "1 intact message, no damage"},
 		},
 		"docs/cluster.md": {
-			Before:  map[string]string{"apogee cluster status": awaitThreeInSync("broker-a")},
+			Patient: true,
 			Finally: awaitThreeInSync("broker-b"),
 			Prints:  map[string]string{"apogee cluster status": likePrinted(shown("docs/cluster.md"), `127\.0\.0\.\d|master|follower|[\d.]+ (?:Ki)?B|epoch \d+`)},
 		},
 		"docs/replication.md": {
-			Before: map[string]string{"apogee status": "await 'apogee status | grep -c 127.0.0.1 | grep 2'"},
-			Prints: map[string]string{"apogee status": "(?s):10911 +master .*:11011 +slave "},
+			Patient: true,
+			Prints:  map[string]string{"apogee status": "(?s):10911 +master .*:11011 +slave "},
 		},
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 )
@@ -23,7 +24,7 @@ type Walk struct {
 	Prints map[string]string
 	// Finally checks what the last examples have left running.
 	Finally string
-	// Patient repeats an example until it succeeds, for a cluster that settles after the one before.
+	// Patient repeats an example until it succeeds and prints that, for a cluster that is settling.
 	Patient bool
 }
 
@@ -47,20 +48,31 @@ func (w Walk) Follow(t *testing.T) {
 	before, prints := maps.Clone(w.Before), maps.Clone(w.Prints)
 	for _, example := range w.Examples {
 		s.enterAll(take(before, example))
-		if w.Patient {
-			s.run("await " + quote(example))
-			continue
-		}
-		output, want := s.enter(example), take(prints, example)
-		if follows.MatchString(example) {
-			s.run("await " + quote("grep -qE "+quote(want)+" "+quote(output)))
-		}
+		want := take(prints, example)
 		require.False(t, want == "" && NeedsJava(example), "mqadmin exits with status 0 after an error too, so say what this prints: %s", example)
-		require.Regexp(t, want, s.read(output), example)
+		if w.Patient {
+			s.expect(example, want, func() string { return s.run("await " + quote(example) + " && cat $scratch/awaited") })
+		} else {
+			output := s.enter(example)
+			s.expect(example, want, func() string { return output })
+		}
 	}
 	s.enterAll(w.Finally)
 	require.Empty(t, before, "steps before examples that are gone")
 	require.Empty(t, prints, "the output of examples that are gone")
+}
+
+// expect looks at the file that output names until it matches, since an example may still be running.
+func (s *shell) expect(example, pattern string, output func() string) {
+	s.t.Helper()
+	want := regexp.MustCompile(pattern)
+	for deadline := time.Now().Add(time.Minute); ; time.Sleep(20 * time.Millisecond) {
+		got := s.read(output())
+		if want.MatchString(got) {
+			return
+		}
+		require.True(s.t, time.Now().Before(deadline), "%s\ndid not print %s, but:\n%s", example, pattern, got)
+	}
 }
 
 // take removes and returns the value of the longest key that the example begins with.
