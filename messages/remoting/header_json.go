@@ -68,7 +68,10 @@ func (h *jsonHeader) fields() {
 func (h *jsonHeader) plainFields() {
 	text, at, fields := h.text, h.at, h.frame.Fields
 	for len(fields) < MaxFields && at < len(text) && text[at] == '"' {
-		keyEnd := plainEnd(text, at+1)
+		keyEnd := at + 2 // as in all of a send's fields
+		if keyEnd >= len(text) || text[keyEnd] != '"' || text[at+1]-'a' >= 26 {
+			keyEnd = plainEnd(text, at+1)
+		}
 		if keyEnd+3 > len(text) || string(text[keyEnd:keyEnd+3]) != `":"` {
 			break
 		}
@@ -140,7 +143,7 @@ func (h *jsonHeader) expect(c byte) bool {
 // open enters an object or array, and next steps through it. Both tell whether a member follows.
 func (h *jsonHeader) open(first, last byte) bool { return h.expect(first) && !h.accept(last) }
 
-func (h *jsonHeader) next(last byte) bool { return !h.accept(last) && h.expect(',') }
+func (h *jsonHeader) next(last byte) bool { return h.accept(',') || !h.accept(last) && h.expect(',') }
 
 func (h *jsonHeader) key() []byte {
 	if text, at := h.text, h.at; at < len(text) && text[at] == '"' {
@@ -158,6 +161,15 @@ func (h *jsonHeader) key() []byte {
 }
 
 func (h *jsonHeader) int32() int32 {
+	const mostDigits = 9
+	text, at, plain := h.text, h.at, int32(0)
+	for ; at < len(text) && text[at]-'0' <= 9; at++ {
+		plain = plain*10 + int32(text[at]-'0')
+	}
+	if at > h.at && at-h.at <= mostDigits && at < len(text) && !isLiteralByte(text[at]) {
+		h.at = at
+		return plain
+	}
 	n, ok := ParseInt(h.scalar())
 	if !ok || n != int64(int32(n)) {
 		h.fail("a 32-bit integer")
