@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/panjf2000/gnet/v2/pkg/pool/byteslice"
+	"golang.org/x/sys/unix"
 )
 
 const (
@@ -52,10 +53,13 @@ func (o *outbox) adopt(pooled []byte) {
 
 // post queues bytes to copy and then a pooled buffer, and gives back charges and reserved bytes.
 func (c *Conn) post(copied, pooled []byte, done charges, reserved int64) {
-	size := int64(len(copied) + len(pooled))
 	c.mu.Lock()
 	c.book(done, -1)
 	c.addReserved(-reserved)
+	if len(copied) > 0 && done[sends] > 0 && c.server.requests[sends].used.Load() == 0 {
+		copied = c.writeAhead(copied)
+	}
+	size := int64(len(copied) + len(pooled))
 	if size == 0 || c.Closed() {
 		c.mu.Unlock()
 		byteslice.Put(pooled)
@@ -74,6 +78,20 @@ func (c *Conn) post(copied, pooled []byte, done charges, reserved int64) {
 	case replies.used.Load() > replies.limit+MinBufferBudget:
 		c.server.closeWorstReader(0)
 	}
+}
+
+// writeAhead spares the answer to the server's only open send the wait for a sleeping loop: no other could share its
+// write. It returns what is left for the outbox. The caller holds c.mu, so the descriptor stays open.
+func (c *Conn) writeAhead(b []byte) (rest []byte) {
+	if c.attended || c.outbox.unsent > 0 || c.Closed() || c.tunnel != nil {
+		return b
+	}
+	n, err := unix.Write(c.socket.Fd(), b)
+	if err != nil {
+		return b // the loop will meet the same error
+	}
+	c.activeAt = c.server.now()
+	return b[n:]
 }
 
 // reserve also tells whether the connection holds so little that others should make room for it.

@@ -128,6 +128,26 @@ func TestManyBulkRepliesInOneWriteKeepTheirOrder(t *testing.T) {
 	requireBudgetsFree(t, s)
 }
 
+func TestLoneSendsAnswerOutgrowsTheSocketAndStaysWhole(t *testing.T) {
+	calls, handler := holder(1)
+	s := listen(t, Config{}, handler)
+	p := dial(t, s)
+	for opaque, size := range []int{10, 12 << 20, 10} {
+		p.send(request(remoting.SendMessageV2, int32(opaque), nil))
+		call := <-calls
+		eventually(t, "the loop to leave", func() bool {
+			call.conn.mu.Lock()
+			defer call.conn.mu.Unlock()
+			return !call.conn.attended && call.conn.outbox.unsent == 0
+		})
+		body := make([]byte, size)
+		_, _ = rand.NewChaCha8([32]byte{}).Read(body)
+		call.conn.Finish(remoting.Command{Body: body}.Append(nil, call.head.Response(0)), call)
+		require.True(t, bytes.Equal(body, p.next().Body), "answer %d", opaque)
+	}
+	requireBudgetsFree(t, s)
+}
+
 func TestOneWayRequestsGetNoReply(t *testing.T) {
 	s := listen(t, Config{MaxBodySize: 1}, serveFunc(echo))
 	p := dial(t, s)
