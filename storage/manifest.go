@@ -56,7 +56,7 @@ func Lock(dir string) (io.Closer, error) {
 		return nil, fmt.Errorf("locking the store %s: %w", dir, err)
 	}
 	if !locked {
-		return nil, fmt.Errorf("the store %s is locked by another process; stop that one, or choose another storePathRootDir", dir)
+		return nil, fmt.Errorf("the store %s is locked by another process; stop that one, or use another store", dir)
 	}
 	return lock, nil
 }
