@@ -30,7 +30,7 @@ func (o *options) readCold(ctx context.Context, s *server, w work, m *sample) {
 	live := work{scenario: "latency"}
 	config := s.config(w, o.duration)
 	config.Filled = func() error {
-		if err := errors.Join(o.settleDisk(), s.leavePageCache()); err != nil {
+		if err := errors.Join(o.settleDisk(), s.leavePageCache(), o.awaitPromptDisk()); err != nil {
 			return err
 		}
 		alone = play(ctx, live, s.config(live, liveFor))

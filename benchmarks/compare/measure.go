@@ -96,6 +96,11 @@ func (o *options) measure(ctx context.Context, label string, s *server, w work) 
 	if err := await(ctx, s.process, s.isRegistered); err != nil {
 		return m, err
 	}
+	if scenario, _ := load.Find(w.scenario); scenario.Paced {
+		if err := o.awaitPromptDisk(); err != nil {
+			return m, err
+		}
+	}
 	if w.cold {
 		o.readCold(ctx, s, w, &m)
 	} else {

@@ -10,8 +10,6 @@ import (
 	"os"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/apogee-mq/apogee/benchmarks/launch"
 	"github.com/apogee-mq/apogee/benchmarks/load"
 	"github.com/apogee-mq/apogee/messages/auth"
@@ -94,16 +92,6 @@ func (o *options) withServer(ctx context.Context, start starter, how setup, use 
 	}
 	s.startUp = time.Since(s.started)
 	return use(s)
-}
-
-// settleDisk keeps one measurement from paying for the writes and deletions of the last.
-func (o *options) settleDisk() error {
-	dir, err := os.Open(o.workDir)
-	if err != nil {
-		return err
-	}
-	defer dir.Close()
-	return unix.Syncfs(int(dir.Fd()))
 }
 
 // await repeats try until it succeeds, for as long as the process may still be starting.
