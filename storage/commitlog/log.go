@@ -182,7 +182,7 @@ func (l *Log) removeFirst() error {
 		return err
 	}
 	l.replace(func(all []*segment) []*segment { return all[1:] })
-	return first.close()
+	return first.discard()
 }
 
 // Close releases the files. It does not sync.

@@ -72,13 +72,18 @@ func (s *segment) resident(position int64) bool {
 	return s.mapping != nil && position-s.start < s.capacity && s.mapping.Resident(position-s.start)
 }
 
-func (s *segment) close() error {
+func (s *segment) close() error { return s.end(s.file.Close) }
+
+// discard is for a segment whose file has been removed.
+func (s *segment) discard() error { return s.end(s.file.Discard) }
+
+func (s *segment) end(release func() error) error {
 	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.mapping == nil {
+	mapping := s.mapping
+	s.mapping = nil
+	s.mu.Unlock()
+	if mapping == nil {
 		return nil
 	}
-	err := errors.Join(s.mapping.Close(), s.file.Close())
-	s.mapping = nil
-	return err
+	return errors.Join(mapping.Close(), release())
 }

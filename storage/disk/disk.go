@@ -35,6 +35,8 @@ type File interface {
 	Truncate(size int64) error
 	// Grow extends the file from one size to another with zeros that later writes have room for.
 	Grow(from, to int64) error
+	// Discard closes a file that has been removed and is no longer mapped, sparing the syncs of other files. It may be slow.
+	Discard() error
 	// Map maps size bytes for reading, which may be more than the file has yet. The mapping outlives Close.
 	Map(size int64) (Mapping, error)
 }

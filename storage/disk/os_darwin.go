@@ -12,3 +12,5 @@ func (f osFile) Grow(from, to int64) error {
 	}
 	return f.Truncate(to)
 }
+
+func (f osFile) Discard() error { return f.Close() }

@@ -15,6 +15,8 @@ type handle struct {
 	closed bool
 }
 
+func (h *handle) Discard() error { return h.Close() }
+
 func (h *handle) Close() error {
 	h.disk.mu.Lock()
 	defer h.disk.mu.Unlock()

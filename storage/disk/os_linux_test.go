@@ -1,0 +1,46 @@
+package disk
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+const removedSize = 20 << 20
+
+// removed returns an open file that has lost its name, after share has had it.
+func removed(t *testing.T, share func(path string)) osFile {
+	path := filepath.Join(t.TempDir(), "segment")
+	file, err := OS{}.Create(path)
+	require.NoError(t, err)
+	require.NoError(t, file.Truncate(removedSize))
+	share(path)
+	require.NoError(t, os.Remove(path))
+	return file.(osFile)
+}
+
+func TestFileThatNobodySharesIsDiscardedInSteps(t *testing.T) {
+	file := removed(t, func(string) {})
+	require.EqualValues(t, removedSize, file.unsharedSize())
+	require.NoError(t, file.Discard())
+	require.ErrorIs(t, file.Close(), os.ErrClosed)
+}
+
+func TestDiscardLeavesABackupsLinkWhole(t *testing.T) {
+	link := filepath.Join(t.TempDir(), "link")
+	require.NoError(t, removed(t, func(path string) { require.NoError(t, os.Link(path, link)) }).Discard())
+	info, err := os.Stat(link)
+	require.NoError(t, err)
+	require.EqualValues(t, removedSize, info.Size())
+}
+
+func TestDiscardLeavesWholeWhatABackupHasOpen(t *testing.T) {
+	var reader File
+	require.NoError(t, removed(t, func(path string) { reader, _ = OS{ReadOnly: true}.Open(path) }).Discard())
+	defer reader.Close()
+	size, err := reader.Size()
+	require.NoError(t, err)
+	require.EqualValues(t, removedSize, size)
+}
