@@ -52,7 +52,9 @@ var isolated = []string{"--user", "--map-root-user", "--net", "--pid", "--mount-
 func newShell(t *testing.T) *shell {
 	t.Helper()
 	if output, err := exec.Command("unshare", append(isolated, "ip", "link", "set", "lo", "up")...).CombinedOutput(); err != nil {
-		t.Skipf("needs Linux with user namespaces, unshare and ip: %v %s", err, output)
+		lack := fmt.Sprintf("needs Linux with user namespaces, unshare and ip: %v %s", err, output)
+		require.Empty(t, os.Getenv("CI"), lack)
+		t.Skip(lack)
 	}
 	s := &shell{t: t, scratch: t.TempDir(), process: exec.Command("unshare", append(isolated, "bash")...)}
 	home := t.TempDir()
