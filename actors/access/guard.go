@@ -98,6 +98,18 @@ func (g *Guard) Authenticate(from netip.AddrPort, name, password string) (*auth.
 	return g.admit(Caller{From: from}, account, name, subtle.ConstantTimeCompare(given[:], wanted[:]) == 1)
 }
 
+// Current returns the user whose credentials were proved earlier, or nil unless they would still be accepted.
+// That is no guess, so no limit applies.
+func (g *Guard) Current(proved auth.Credentials) *auth.Account {
+	if !g.Enabled() {
+		return &auth.Account{Super: true}
+	}
+	if now := g.Account(proved.User); now != nil && !now.Disabled && now.Password == proved.Password {
+		return now
+	}
+	return nil
+}
+
 // Caller is the connection that a password comes over.
 type Caller struct {
 	From netip.AddrPort

@@ -20,10 +20,10 @@ const (
 )
 
 // guesses bounds how fast passwords can be tried. Past a limit a right password must be refused too, or the
-// answer would still tell them apart. So that this shuts no user out:
-//   - nothing is counted against a user, only against where the guesses come from;
-//   - a connection runs out long before its address, so one client with an old password harms no neighbour;
-//   - an address's limit does not apply to the users who have signed in from it.
+// answer would still tell them apart. So that users seldom meet that:
+//   - guesses count against where they come from, and never against a user everywhere;
+//   - a user that has signed in from an address has a budget of its own there;
+//   - half of an address's budget is kept from connections that have failed before, as those with an old password have.
 type guesses struct {
 	mu          sync.Mutex
 	connections *simplelru.LRU[source, *rate.Limiter]
@@ -49,14 +49,19 @@ func newGuesses() *guesses {
 // allow counts an attempt, and tells whether its maker may learn the outcome.
 func (g *guesses) allow(from netip.AddrPort, name string, right bool, now time.Time) bool {
 	addr, user := from.Addr().Unmap(), strings.Clone(name) // which may be part of a large header
-	connection, address, regular := source{addr: addr, port: from.Port()}, source{addr: networkOf(addr)}, source{addr: addr, user: user}
+	// A node passes on the calls of many users over one connection.
+	connection, address := source{addr, from.Port(), user}, source{addr: networkOf(addr)}
+	regular := source{addr: address.addr, user: user}
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	_, isRegular := g.regulars.Get(regular)
-	if isRegular {
-		connection.user = user // a node passes on the calls of many users over one connection
+	if _, known := g.regulars.Get(regular); known {
+		address = regular
 	}
-	if spent(g.connections, connection, now) || !isRegular && spent(g.addresses, address, now) {
+	kept := 0.0
+	if g.connections.Contains(connection) {
+		kept = GuessesPerAddress * guessBurstSeconds / 2
+	}
+	if spent(g.connections, connection, 0, now) || spent(g.addresses, address, kept, now) {
 		return false
 	}
 	if right {
@@ -64,9 +69,7 @@ func (g *guesses) allow(from netip.AddrPort, name string, right bool, now time.T
 		return true
 	}
 	charge(g.connections, connection, GuessesPerConnection, now)
-	if !isRegular {
-		charge(g.addresses, address, GuessesPerAddress, now)
-	}
+	charge(g.addresses, address, GuessesPerAddress, now)
 	return true
 }
 
@@ -75,9 +78,9 @@ func networkOf(addr netip.Addr) netip.Addr {
 	return netip.PrefixFrom(addr, min(addr.BitLen(), 64)).Masked().Addr()
 }
 
-func spent(budgets *simplelru.LRU[source, *rate.Limiter], of source, now time.Time) bool {
+func spent(budgets *simplelru.LRU[source, *rate.Limiter], of source, kept float64, now time.Time) bool {
 	budget, known := budgets.Get(of)
-	return known && budget.TokensAt(now) < 1
+	return known && budget.TokensAt(now) < kept+1
 }
 
 func charge(budgets *simplelru.LRU[source, *rate.Limiter], to source, perSecond int, now time.Time) {

@@ -33,6 +33,23 @@ func TestOneConnectionRunsOutOfGuessesAndHarmsNoOther(t *testing.T) {
 	require.Equal(t, 10, answered(g, now.Add(time.Minute), stale), "also for a user that is known there")
 }
 
+func TestClientsWithAnOldPasswordLeaveRoomForANewOne(t *testing.T) {
+	g, now := newGuesses(), time.Now()
+	stale := func(i int) (netip.AddrPort, string) { return at("10.0.0.1", i%40), "shop" }
+	for second := range 30 {
+		now := now.Add(time.Duration(second) * time.Second)
+		require.Positive(t, answered(g, now, stale))
+		require.True(t, g.allow(at("10.0.0.1", 1000+second), "shop", true, now), "second %d", second)
+	}
+}
+
+func TestAKnownUsersPasswordIsLimitedToo(t *testing.T) {
+	g, now := newGuesses(), time.Now()
+	require.True(t, g.allow(at("10.0.0.1", 5000), "admin", true, now))
+	require.Equal(t, 100, answered(g, now, func(i int) (netip.AddrPort, string) { return at("10.0.0.1", i), "admin" }))
+	require.True(t, g.allow(at("10.0.0.1", 5001), "shop", true, now))
+}
+
 func TestNewConnectionsAndNamesGainAGuesserNothing(t *testing.T) {
 	for _, addr := range []func(int) string{
 		func(int) string { return "10.0.0.1" },

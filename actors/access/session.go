@@ -155,9 +155,5 @@ func (s *session) currentUser() *auth.Account {
 	if signedBy == nil {
 		return nil
 	}
-	now := s.guard.Account(signedBy.User)
-	if now == nil || now.Disabled || now.Password != signedBy.Password {
-		return nil
-	}
-	return now
+	return s.guard.Current(signedBy.Credentials)
 }

@@ -1,6 +1,7 @@
 package access
 
 import (
+	"errors"
 	"net/netip"
 	"testing"
 
@@ -62,6 +63,17 @@ func BenchmarkCheckingASend(b *testing.B) {
 func TestWithoutAuthenticationNothingIsAdded(t *testing.T) {
 	var handler netio.Handler = &protected{}
 	require.Same(t, handler, NewGuard(settings.Config{}, nil).Protect(handler))
+}
+
+func TestProvedCredentialsOutliveAGuesserButNotAChange(t *testing.T) {
+	g := guardOfShop()
+	var err error
+	for !errors.Is(err, auth.ErrTooManyGuesses) {
+		_, err = g.Authenticate(netip.AddrPort{}, shop.User, "guess")
+	}
+	require.NotNil(t, g.Current(shop))
+	require.Nil(t, g.Current(auth.Credentials{User: shop.User, Password: "the one before"}))
+	require.Nil(t, g.Current(auth.Credentials{}))
 }
 
 func TestPasswordsAndRulesOutsideRemoting(t *testing.T) {

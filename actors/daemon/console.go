@@ -21,7 +21,7 @@ func (d *Daemon) console() http.Handler {
 	}
 	return console.New(console.Config{
 		Broker: d.cfg.BrokerName, Address: d.routeAddr(), Replicated: d.control != nil,
-		Authenticate: d.security.guard.Authenticate, Connect: d.connectVisitor,
+		Authenticate: d.security.guard.Authenticate, Current: d.security.guard.Current, Connect: d.connectVisitor,
 		Refused: func(visitor netip.AddrPort, err error) { d.refusals.Record(visitor, "console sign-in", err) },
 	})
 }

@@ -88,6 +88,10 @@ func (o *operation[Q, A]) on(c *call, topic, masterName string, request Q) (answ
 func (s *Service) isHere(masterName string) bool { return masterName == s.name && s.IsMaster() }
 
 func (s *Service) relay(c *call, m *master, operation string, body []byte) ([]byte, error) {
+	// The master would count an outdated signature against all of this node's clients of that user.
+	if c.user != nil && s.Guard.Current(c.user.Credentials) == nil {
+		return nil, refuse(mqv2.Code_UNAUTHORIZED, "the password of user %q is no longer accepted", c.user.User)
+	}
 	fields := map[string]string{fieldOperation: operation}
 	for _, name := range relayedHeaders {
 		if value := c.header(name); value != "" {

@@ -36,6 +36,8 @@ type Config struct {
 	Replicated      bool // with automatic failover
 	// Authenticate gives an account without a name if nobody needs a password.
 	Authenticate func(from netip.AddrPort, name, password string) (*auth.Account, error)
+	// Current gives nil unless credentials that were once authenticated still hold.
+	Current func(auth.Credentials) *auth.Account
 	// Connect makes a client for one operation.
 	Connect func(user *auth.Account, from netip.AddrPort) *admin.Client
 	// Refused hears of each failed sign-in.

@@ -61,8 +61,8 @@ func (c *console) signIn(r *http.Request, given auth.Credentials) (any, error) {
 // user checks the password again, so that a change to the user counts at once.
 func (c *console) user(r *http.Request) (*auth.Account, error) {
 	given := c.tickets.open(strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer "), time.Now())
-	user, err := c.Authenticate(web.Client(r), given.User, given.Password)
-	if err != nil {
+	user := c.Current(given)
+	if user == nil {
 		return nil, statusError{errors.New("sign in first"), http.StatusUnauthorized}
 	}
 	return user, nil
