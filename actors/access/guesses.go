@@ -8,6 +8,8 @@ import (
 
 	"github.com/hashicorp/golang-lru/v2/simplelru"
 	"golang.org/x/time/rate"
+
+	"github.com/apogee-mq/apogee/messages/auth"
 )
 
 // Limits on wrong passwords. Each allows ten seconds' worth at once.
@@ -48,7 +50,7 @@ func newGuesses() *guesses {
 
 // allow counts an attempt, and tells whether its maker may learn the outcome.
 func (g *guesses) allow(from netip.AddrPort, name string, right bool, now time.Time) bool {
-	addr, user := from.Addr().Unmap(), strings.Clone(name) // which may be part of a large header
+	addr, user := from.Addr().Unmap(), strings.Clone(name[:min(len(name), auth.MaxUserName+1)]) // a stranger's may be huge
 	// A node passes on the calls of many users over one connection.
 	connection, address := source{addr, from.Port(), user}, source{addr: networkOf(addr)}
 	regular := source{addr: address.addr, user: user}

@@ -3,6 +3,7 @@ package access
 import (
 	"fmt"
 	"net/netip"
+	"strings"
 	"testing"
 	"time"
 
@@ -48,6 +49,12 @@ func TestAKnownUsersPasswordIsLimitedToo(t *testing.T) {
 	require.True(t, g.allow(at("10.0.0.1", 5000), "admin", true, now))
 	require.Equal(t, 100, answered(g, now, func(i int) (netip.AddrPort, string) { return at("10.0.0.1", i), "admin" }))
 	require.True(t, g.allow(at("10.0.0.1", 5001), "shop", true, now))
+}
+
+func TestAHugeNameIsNotKept(t *testing.T) {
+	g := newGuesses()
+	g.allow(at("10.0.0.1", 1), strings.Repeat("x", 1<<20), false, time.Now())
+	require.Less(t, len(g.connections.Keys()[0].user), 1<<10)
 }
 
 func TestNewConnectionsAndNamesGainAGuesserNothing(t *testing.T) {
