@@ -58,10 +58,12 @@ func TestToolsSeeTheOldestUndecidedTransactions(t *testing.T) {
 func TestHalfThatARepairVoidedCountsAsLost(t *testing.T) {
 	b := bareBroker(t)
 	void := entry.Append(nil, entry.Void, 0, make([]byte, 200))
-	require.NoError(t, b.Journal.Commit(void))
+	// A message knows its position, so the void is found just behind one.
+	message := entry.AppendRecord(nil, entry.Half, 0, &record.Message{}, nil, nil)
+	both := append(message, void...)
+	require.NoError(t, b.Journal.Commit(both))
 	store := b.Journal.Store().Store
-	_, end := store.Extent()
-	at, halves := end-int64(len(void)), halfReader{store: store}
+	at, halves := entry.Entry(both).Record().Position()+int64(len(message)), halfReader{store: store}
 	require.NoError(t, store.EntryInto(void, at))
 
 	for _, size := range []int{len(void), len(void) / 2} {
