@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"net"
-	"net/netip"
 	"os"
 	"testing"
 	"time"
@@ -14,6 +13,7 @@ import (
 
 	"github.com/apogee-mq/apogee/messages/remoting"
 	"github.com/apogee-mq/apogee/netio/client"
+	"github.com/apogee-mq/apogee/netio/porttest"
 )
 
 const patience = 20 * time.Second
@@ -30,8 +30,8 @@ func echo(call Call, request *remoting.Frame) { call.Reply(remoting.Command{Body
 
 func listen(t testing.TB, cfg Config, handler Handler) *Server {
 	t.Helper()
-	cfg.Addrs, cfg.Log = []netip.AddrPort{netip.MustParseAddrPort("127.0.0.1:0")}, zerolog.Nop()
-	s, err := Listen(cfg, handler)
+	cfg.Log = zerolog.Nop()
+	s, err := Serve(cfg, handler, porttest.Listen(t))
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, s.Close()) })
 	return s
@@ -46,7 +46,7 @@ type peer struct {
 
 func dial(t testing.TB, s *Server) *peer {
 	t.Helper()
-	socket, err := net.Dial("tcp", s.Addrs()[0].String())
+	socket, err := net.Dial("tcp", s.Addr().String())
 	require.NoError(t, err)
 	require.NoError(t, socket.SetDeadline(time.Now().Add(patience)))
 	t.Cleanup(func() { _ = socket.Close() })

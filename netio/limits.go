@@ -36,9 +36,8 @@ const (
 	ShortPatience = time.Second
 )
 
-// Config is what a [Server] listens on, and its limits.
+// Config is the limits of a [Server].
 type Config struct {
-	Addrs          []netip.AddrPort
 	MaxConnections int
 	// MaxInFlightBytes is the budget for sends. Pulls get as much again, other requests a third of it,
 	// unfinished frames two thirds, and unsent replies half.

@@ -252,7 +252,7 @@ func TestRunningOutOfDescriptorsIsSurvived(t *testing.T) {
 	var late net.Conn
 	eventually(t, "the client gets the last descriptor, and accept none", func() bool {
 		var err error
-		late, err = net.Dial("tcp", s.Addrs()[0].String())
+		late, err = net.Dial("tcp", s.Addr().String())
 		return err == nil
 	})
 	defer late.Close()

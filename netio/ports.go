@@ -32,18 +32,18 @@ func TryBind(addr netip.AddrPort) error {
 	return listener.Close()
 }
 
-// FreePair finds a port that is free for now, as is the one a distance below it.
-func FreePair(addr netip.Addr, distance uint16) (int, error) {
-	var err error
+// BindPair opens a port and the one a distance below it. For port 0 it looks for a pair that is free.
+func BindPair(addr netip.AddrPort, distance uint16) (upper, lower *net.TCPListener, err error) {
 	for range 100 {
-		var upper *net.TCPListener
-		if upper, err = Bind(netip.AddrPortFrom(addr, 0)); err != nil {
+		if upper, err = Bind(addr); err != nil {
 			break
 		}
-		port := PortOf(upper)
-		if err = errors.Join(TryBind(netip.AddrPortFrom(addr, port-distance)), upper.Close()); err == nil {
-			return int(port), nil
+		if lower, err = Bind(netip.AddrPortFrom(addr.Addr(), PortOf(upper)-distance)); err == nil {
+			return upper, lower, nil
+		}
+		if _ = upper.Close(); addr.Port() != 0 {
+			break
 		}
 	}
-	return 0, fmt.Errorf("finding a free pair of ports: %w", err)
+	return nil, nil, err
 }

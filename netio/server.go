@@ -56,10 +56,10 @@ type Server struct {
 	served int
 }
 
-// Listen binds the addresses and starts serving.
-func Listen(cfg Config, handler Handler) (*Server, error) {
+// Serve starts serving on the listeners, which become the server's to close.
+func Serve(cfg Config, handler Handler, listeners ...*net.TCPListener) (*Server, error) {
 	s := &Server{
-		cfg: cfg.withDefaults(), handler: handler, started: time.Now(),
+		cfg: cfg.withDefaults(), handler: handler, listeners: listeners, started: time.Now(),
 		log: cfg.Log, faults: cfg.Log.Sample(&zerolog.BurstSampler{Burst: 10, Period: 10 * time.Second}),
 		frames:     sync.Pool{New: func() any { return new(remoting.Frame) }},
 		backlogged: make(chan struct{}, 1), closing: make(chan struct{}), conns: map[*Conn]bool{},
@@ -74,13 +74,6 @@ func Listen(cfg Config, handler Handler) (*Server, error) {
 }
 
 func (s *Server) start() (err error) {
-	for _, addr := range s.cfg.Addrs {
-		listener, err := Bind(addr)
-		if err != nil {
-			return err
-		}
-		s.listeners = append(s.listeners, listener)
-	}
 	s.loops, err = gnet.NewClient(&events{},
 		gnet.WithNumEventLoop(min(max(runtime.GOMAXPROCS(0)/2, 1), maxLoops)),
 		gnet.WithReadBufferCap(readBufferSize), gnet.WithWriteBufferCap(minChunkSize), gnet.WithLogger(loopLog{s.log}))
@@ -99,14 +92,8 @@ func (s *Server) start() (err error) {
 	return nil
 }
 
-// Addrs are the bound addresses, in the order of [Config.Addrs].
-func (s *Server) Addrs() []netip.AddrPort {
-	addrs := make([]netip.AddrPort, len(s.listeners))
-	for i, listener := range s.listeners {
-		addrs[i] = addrPortOf(listener.Addr())
-	}
-	return addrs
-}
+// Addr is the address of the first listener.
+func (s *Server) Addr() netip.AddrPort { return addrPortOf(s.listeners[0].Addr()) }
 
 // Drain refuses requests from now on. It returns once every call is finished and its reply written, or ctx ends.
 func (s *Server) Drain(ctx context.Context) {

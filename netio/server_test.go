@@ -7,7 +7,6 @@ import (
 	"math/rand/v2"
 	"sync"
 	"sync/atomic"
-	"syscall"
 	"testing"
 	"time"
 
@@ -18,13 +17,6 @@ import (
 	"github.com/apogee-mq/apogee/messages/remoting"
 	"github.com/apogee-mq/apogee/netio/client"
 )
-
-func TestPortInUseNamesTheAddress(t *testing.T) {
-	first := listen(t, Config{}, serveFunc(echo))
-	_, err := Listen(Config{Addrs: first.Addrs()}, serveFunc(echo))
-	require.ErrorIs(t, err, syscall.EADDRINUSE)
-	require.ErrorContains(t, err, first.Addrs()[0].String())
-}
 
 // recorder keeps the bodies that it is served.
 type recorder struct {
@@ -83,7 +75,7 @@ func TestConcurrentCallsGetTheirOwnReplies(t *testing.T) {
 			return remoting.Command{Body: request.Body}, nil
 		})
 	}))
-	conn, err := client.Dial(within(t), s.Addrs()[0].String())
+	conn, err := client.Dial(within(t), s.Addr().String())
 	require.NoError(t, err)
 	defer conn.Close()
 	var callers sync.WaitGroup

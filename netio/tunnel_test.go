@@ -152,7 +152,7 @@ func TestClientCertificatesAreChecked(t *testing.T) {
 		s := listen(t, Config{TLS: serverTLS(t, ours.Issue("server"), clients)}, serveFunc(echo))
 		config, err := certs.Client(files, true, zerolog.Nop())
 		require.NoError(t, err)
-		conn, err := client.Dialer{TLS: config()}.Dial(within(t), s.Addrs()[0].String())
+		conn, err := client.Dialer{TLS: config()}.Dial(within(t), s.Addr().String())
 		require.NoError(t, err)
 		defer conn.Close()
 		_, err = conn.Call(within(t), remoting.Command{})

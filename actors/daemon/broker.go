@@ -42,11 +42,11 @@ func (d *Daemon) openStore() (*journal.Journal, error) {
 }
 
 func (d *Daemon) startBroker(j *journal.Journal) error {
-	ports, err := brokerPorts(d.cfg.BindAddress, d.cfg.ListenPort)
+	main, vip, err := d.bindBroker()
 	if err != nil {
 		return err
 	}
-	d.brokerAddr = netip.AddrPortFrom(d.cfg.BrokerIP1, uint16(ports[0]))
+	d.brokerAddr = netip.AddrPortFrom(d.cfg.BrokerIP1, netio.PortOf(main))
 	b := broker.New(d.cfg, d.brokerAddr, d.tree, j, d.log)
 	routes := &routes{}
 	b.Catalog.Routes = routes
@@ -81,7 +81,7 @@ func (d *Daemon) startBroker(j *journal.Journal) error {
 	if d.control != nil {
 		handler = d.control.wrap(handler)
 	}
-	server, err := d.listen(handler, ports...)
+	server, err := d.serve(handler, main, vip)
 	if err != nil {
 		return fmt.Errorf("starting the broker: %w", err)
 	}

@@ -138,25 +138,26 @@ func (d *Daemon) startNameServer() error {
 	d.registry = r
 	r.ReportTo(d.refusals)
 	d.onClose(always(r.Close))
-	server, err := d.listen(r, d.cfg.NamesrvListenPort)
+	listener, err := netio.Bind(d.bindAddr(d.cfg.NamesrvListenPort))
 	if err != nil {
 		return fmt.Errorf("starting the name server: %w", err)
 	}
-	d.namesrvAddr = server.Addrs()[0]
+	server, err := d.serve(r, listener)
+	if err != nil {
+		return fmt.Errorf("starting the name server: %w", err)
+	}
+	d.namesrvAddr = server.Addr()
 	d.security.ownNameServer.Store(server)
 	return nil
 }
 
-func (d *Daemon) listen(handler netio.Handler, ports ...int) (*netio.Server, error) {
+func (d *Daemon) serve(handler netio.Handler, listeners ...*net.TCPListener) (*netio.Server, error) {
 	cfg := netio.Config{
 		MaxConnections: d.cfg.MaxConnections, MaxInFlightBytes: d.cfg.MaxInFlightBytes,
 		MaxBodySize: d.cfg.MaxMessageSize, IdleTimeout: d.cfg.IdleTimeout, TLS: d.security.inbound, Log: d.log,
 		Failed: d.refusals.Failed, GRPCAdvice: d.grpcAdvice(),
 	}
-	for _, port := range ports {
-		cfg.Addrs = append(cfg.Addrs, netip.AddrPortFrom(d.cfg.BindAddress, uint16(port)))
-	}
-	server, err := netio.Listen(cfg, d.security.guard.Protect(withTree{handler, d}))
+	server, err := netio.Serve(cfg, d.security.guard.Protect(withTree{handler, d}), listeners...)
 	if err != nil {
 		return nil, err
 	}

@@ -17,13 +17,18 @@ import (
 // vipDistance is how far below the broker's port RocketMQ's "VIP channel" dials.
 const vipDistance = 2
 
-// brokerPorts returns the broker's port and its VIP port. For port 0 it looks for a free pair, since the
-// port goes into every message id and so must be known before the first request.
-func brokerPorts(addr netip.Addr, port int) (_ []int, err error) {
-	if port == 0 {
-		port, err = netio.FreePair(addr, vipDistance)
+// bindBroker opens the broker's port and its VIP port. That comes before the broker exists, since the port goes into
+// every message id.
+func (d *Daemon) bindBroker() (main, vip *net.TCPListener, err error) {
+	if main, vip, err = netio.BindPair(d.bindAddr(d.cfg.ListenPort), vipDistance); err != nil {
+		return nil, nil, fmt.Errorf("starting the broker: %w", err)
 	}
-	return []int{port, port - vipDistance}, err
+	d.onClose(always(func() { _, _ = main.Close(), vip.Close() })) // their server may have
+	return main, vip, nil
+}
+
+func (d *Daemon) bindAddr(port int) netip.AddrPort {
+	return netip.AddrPortFrom(d.cfg.BindAddress, uint16(port))
 }
 
 // tryPortsForNewStore keeps a start that is going to fail on a port in use from leaving an empty store behind.
@@ -46,7 +51,7 @@ func (d *Daemon) tryPortsForNewStore() error {
 		if u.port <= 0 { // off, or any free one
 			continue
 		}
-		if err := netio.TryBind(netip.AddrPortFrom(d.cfg.BindAddress, uint16(u.port))); err != nil {
+		if err := netio.TryBind(d.bindAddr(u.port)); err != nil {
 			return fmt.Errorf("%s: %w", u.doing, err)
 		}
 	}
@@ -64,9 +69,9 @@ func (d *Daemon) listenBeside(key string, port settings.SidePort, usual int) (*n
 	case port == settings.AutoPort:
 		number = usual
 	}
-	listener, err := netio.Bind(netip.AddrPortFrom(d.cfg.BindAddress, uint16(number)))
+	listener, err := netio.Bind(d.bindAddr(number))
 	if port == settings.AutoPort && errors.Is(err, syscall.EADDRINUSE) {
-		if listener, err = netio.Bind(netip.AddrPortFrom(d.cfg.BindAddress, 0)); err == nil {
+		if listener, err = netio.Bind(d.bindAddr(0)); err == nil {
 			d.log.Warn().Stringer("address", listener.Addr()).Msgf("port %d is taken, so a free one is used; set %s to keep to one", usual, key)
 		}
 	}

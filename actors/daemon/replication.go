@@ -55,7 +55,7 @@ func (d *Daemon) startReplica(b *broker.Broker, s *standing) error {
 		if port == 0 && d.cfg.ListenPort != 0 {
 			port = d.cfg.ListenPort + 1
 		}
-		bound, err := d.replica.Listen(netip.AddrPortFrom(d.cfg.BindAddress, uint16(port)))
+		bound, err := d.replica.Listen(d.bindAddr(port))
 		if err != nil {
 			return err
 		}

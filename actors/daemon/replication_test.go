@@ -17,13 +17,13 @@ import (
 	"github.com/apogee-mq/apogee/actors/daemon/daemontest"
 	"github.com/apogee-mq/apogee/actors/settings"
 	"github.com/apogee-mq/apogee/messages/remoting"
+	"github.com/apogee-mq/apogee/netio/porttest"
 	"github.com/apogee-mq/apogee/storage/disk/faultdisk"
 )
 
 func startMaster(t *testing.T, role string, changes ...func(*settings.Config)) *daemontest.Rig {
 	t.Parallel()
-	master := daemontest.Start(t, 1, append(changes, func(c *settings.Config) { c.BrokerRole = role })...)
-	master.Config.HAListenPort = int(master.Daemon.ReplicaAddr().Port())
+	master := daemontest.Start(t, 1, append(changes, func(c *settings.Config) { c.BrokerRole, c.HAListenPort = role, porttest.Reserve(t) })...)
 	master.NewTopic("t", 1)
 	return master
 }

@@ -1,7 +1,6 @@
 package daemon_test
 
 import (
-	"net/netip"
 	"sync/atomic"
 	"testing"
 
@@ -12,6 +11,7 @@ import (
 	"github.com/apogee-mq/apogee/actors/settings"
 	"github.com/apogee-mq/apogee/messages/remoting"
 	"github.com/apogee-mq/apogee/netio"
+	"github.com/apogee-mq/apogee/netio/porttest"
 )
 
 // countingNameServer agrees to everything.
@@ -31,10 +31,10 @@ func (n *countingNameServer) Serve(call netio.Call, request *remoting.Frame) {
 func TestANewBrokerPermissionIsNotAnnouncedTopicByTopic(t *testing.T) {
 	t.Parallel()
 	counting := &countingNameServer{}
-	server, err := netio.Listen(netio.Config{Addrs: []netip.AddrPort{netip.MustParseAddrPort("127.0.0.1:0")}, Log: zerolog.Nop()}, counting)
+	server, err := netio.Serve(netio.Config{Log: zerolog.Nop()}, counting, porttest.Listen(t))
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, server.Close()) })
-	rig := daemontest.Start(t, 1, func(c *settings.Config) { c.NamesrvAddr = []string{server.Addrs()[0].String()} })
+	rig := daemontest.Start(t, 1, func(c *settings.Config) { c.NamesrvAddr = []string{server.Addr().String()} })
 	rig.NewTopic("t", 1)
 	rig.Await("the topic's announcement", func() bool { return counting.announcements.Load() > 0 })
 	before := counting.announcements.Load()

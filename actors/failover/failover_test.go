@@ -2,7 +2,6 @@ package failover
 
 import (
 	"context"
-	"fmt"
 	"net"
 	"net/netip"
 	"os"
@@ -19,6 +18,7 @@ import (
 	"github.com/apogee-mq/apogee/actors/supervise"
 	"github.com/apogee-mq/apogee/cluster/controller"
 	"github.com/apogee-mq/apogee/cluster/replication"
+	"github.com/apogee-mq/apogee/netio/porttest"
 	"github.com/apogee-mq/apogee/netio/relay"
 )
 
@@ -74,10 +74,7 @@ type peer struct {
 }
 
 func newPeer(t *testing.T) *peer {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	require.NoError(t, err)
-	defer listener.Close()
-	return &peer{t: t, name: fmt.Sprint("127.0.0.1:", listener.Addr().(*net.TCPAddr).Port-controller.PortDistance), dir: t.TempDir(), secret: "shared"}
+	return &peer{t: t, name: porttest.Addr(t), dir: t.TempDir(), secret: "shared"}
 }
 
 func names(peers ...*peer) (all []string) {

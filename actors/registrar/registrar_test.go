@@ -22,9 +22,8 @@ import (
 	"github.com/apogee-mq/apogee/messages/remoting"
 	"github.com/apogee-mq/apogee/netio"
 	"github.com/apogee-mq/apogee/netio/client"
+	"github.com/apogee-mq/apogee/netio/porttest"
 )
-
-const anyPort = "127.0.0.1:0"
 
 func newTree(t *testing.T) *supervise.Tree {
 	tree := supervise.NewTree(zerolog.Nop())
@@ -58,13 +57,14 @@ func (s hookedSession) Serve(call netio.Call, request *remoting.Frame) {
 }
 
 func startNameServer(t *testing.T, addr string, intercept func(netio.Call, *remoting.Frame) bool) *realNameServer {
-	n := &realNameServer{t: t, intercept: intercept}
+	n := &realNameServer{t: t, addr: addr, intercept: intercept}
 	var err error
 	n.registry, err = registry.Start(newTree(t), settings.Config{KVConfigPath: filepath.Join(t.TempDir(), "kv")}, zerolog.Nop())
 	require.NoError(t, err)
-	n.server, err = netio.Listen(netio.Config{Addrs: []netip.AddrPort{netip.MustParseAddrPort(addr)}, Log: zerolog.Nop()}, n)
+	listener, err := netio.Bind(netip.MustParseAddrPort(addr))
 	require.NoError(t, err)
-	n.addr = n.server.Addrs()[0].String()
+	n.server, err = netio.Serve(netio.Config{Log: zerolog.Nop()}, n, listener)
+	require.NoError(t, err)
 	n.Cluster = client.NewCluster([]string{n.addr})
 	t.Cleanup(func() {
 		n.Close()
@@ -126,7 +126,7 @@ func (b *broker) delete(name string) {
 }
 
 func TestEveryNameServerKnowsOnReturn(t *testing.T) {
-	servers := []*realNameServer{startNameServer(t, anyPort, nil), startNameServer(t, anyPort, nil)}
+	servers := []*realNameServer{startNameServer(t, porttest.Addr(t), nil), startNameServer(t, porttest.Addr(t), nil)}
 	a, b := startBroker(t, "a", 0, servers[0].addr, servers[1].addr), startBroker(t, "b", 0, servers[0].addr, servers[1].addr)
 	expect := func(topic string, brokers ...string) {
 		for _, n := range servers {
@@ -154,7 +154,7 @@ func TestEveryNameServerKnowsOnReturn(t *testing.T) {
 }
 
 func TestARestartedNameServerGetsEverythingWithoutAHeartbeat(t *testing.T) {
-	n := startNameServer(t, anyPort, nil)
+	n := startNameServer(t, porttest.Addr(t), nil)
 	b := startBroker(t, "b", time.Hour, n.addr)
 	require.NoError(t, n.server.Close())
 	n = startNameServer(t, n.addr, nil)
@@ -169,10 +169,10 @@ func TestARestartedNameServerGetsEverythingWithoutAHeartbeat(t *testing.T) {
 }
 
 func TestNobodyWaitsTwiceForAHungNameServer(t *testing.T) {
-	hung, err := net.Listen("tcp", anyPort)
+	hung, err := net.Listen("tcp", porttest.Addr(t))
 	require.NoError(t, err)
 	defer hung.Close()
-	n := startNameServer(t, anyPort, nil)
+	n := startNameServer(t, porttest.Addr(t), nil)
 	b := startBroker(t, "b", 0, hung.Addr().String(), n.addr)
 	b.create("t")
 	require.NotNil(t, n.serving("t"))
@@ -184,7 +184,7 @@ func TestNobodyWaitsTwiceForAHungNameServer(t *testing.T) {
 }
 
 func TestHeartbeatRestoresWhatANameServerLost(t *testing.T) {
-	n := startNameServer(t, anyPort, nil)
+	n := startNameServer(t, porttest.Addr(t), nil)
 	startBroker(t, "b", 10*time.Millisecond, n.addr)
 	response, err := n.CallNameServer(t.Context(), remoting.Command{Code: remoting.DeleteTopicInNamesrv, Fields: map[string]string{"topic": "first"}})
 	require.NoError(t, err)
@@ -194,7 +194,7 @@ func TestHeartbeatRestoresWhatANameServerLost(t *testing.T) {
 
 func TestHeartbeatsGoOnWhileTopicsKeepChanging(t *testing.T) {
 	var heartbeats atomic.Int32
-	n := startNameServer(t, anyPort, func(_ netio.Call, request *remoting.Frame) bool {
+	n := startNameServer(t, porttest.Addr(t), func(_ netio.Call, request *remoting.Frame) bool {
 		if request.Code == remoting.QueryDataVersion {
 			heartbeats.Add(1)
 		}
@@ -210,7 +210,7 @@ func TestHeartbeatsGoOnWhileTopicsKeepChanging(t *testing.T) {
 func TestRefusalsAreMadeGood(t *testing.T) {
 	for _, status := range []int32{remoting.ServiceNotAvailable, remoting.RequestCodeNotSupported} {
 		var refusals atomic.Int32
-		n := startNameServer(t, anyPort, func(call netio.Call, request *remoting.Frame) bool {
+		n := startNameServer(t, porttest.Addr(t), func(call netio.Call, request *remoting.Frame) bool {
 			if request.Code == remoting.RegisterTopic {
 				refusals.Add(1)
 				call.Reply(remoting.Command{Code: status})
@@ -225,7 +225,7 @@ func TestRefusalsAreMadeGood(t *testing.T) {
 }
 
 func TestWithdrawalSparesOtherBrokersWhereDeletionIsClusterWide(t *testing.T) {
-	n := startNameServer(t, anyPort, func(_ netio.Call, request *remoting.Frame) bool {
+	n := startNameServer(t, porttest.Addr(t), func(_ netio.Call, request *remoting.Frame) bool {
 		if request.Code == remoting.DeleteTopicInNamesrv {
 			request.Fields = slices.DeleteFunc(request.Fields, func(f remoting.Field) bool { return string(f.Key) == "brokerName" })
 		}
@@ -246,7 +246,7 @@ func TestWithdrawalSparesOtherBrokersWhereDeletionIsClusterWide(t *testing.T) {
 }
 
 func TestAHundredThousandTopics(t *testing.T) {
-	n := startNameServer(t, anyPort, nil)
+	n := startNameServer(t, porttest.Addr(t), nil)
 	b := startBroker(t, "b", 0, n.addr)
 	for i := range 100_000 {
 		name := fmt.Sprintf("%0127d", i)

@@ -3,7 +3,6 @@ package registry_test
 import (
 	"bytes"
 	"net"
-	"net/netip"
 	"path/filepath"
 	"sync"
 	"testing"
@@ -19,6 +18,7 @@ import (
 	"github.com/apogee-mq/apogee/messages/remoting"
 	"github.com/apogee-mq/apogee/netio"
 	"github.com/apogee-mq/apogee/netio/client"
+	"github.com/apogee-mq/apogee/netio/porttest"
 )
 
 const javaRegistration = `{"filterServerList":[],"topicConfigSerializeWrapper":{"dataVersion":{"counter":1,"stateVersion":0,"timestamp":2},` +
@@ -36,10 +36,10 @@ func start(t *testing.T, kvPath string) (*supervise.Tree, caller) {
 	r, err := registry.Start(tree, settings.Config{KVConfigPath: filepath.Join(kvPath, "kv.json"), OrderMessageEnable: true}, zerolog.Nop())
 	require.NoError(t, err)
 	t.Cleanup(r.Close)
-	server, err := netio.Listen(netio.Config{Addrs: []netip.AddrPort{netip.MustParseAddrPort("127.0.0.1:0")}, Log: zerolog.Nop()}, r)
+	server, err := netio.Serve(netio.Config{Log: zerolog.Nop()}, r, porttest.Listen(t))
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, server.Close()) })
-	return tree, caller{t: t, addr: server.Addrs()[0].String()}.another()
+	return tree, caller{t: t, addr: server.Addr().String()}.another()
 }
 
 func (c caller) another() caller {

@@ -2,7 +2,6 @@ package main
 
 import (
 	"encoding/json"
-	"net/netip"
 	"testing"
 	"time"
 
@@ -11,6 +10,7 @@ import (
 
 	"github.com/apogee-mq/apogee/messages/remoting"
 	"github.com/apogee-mq/apogee/netio"
+	"github.com/apogee-mq/apogee/netio/porttest"
 )
 
 // cannedServer answers every request with one body.
@@ -26,10 +26,10 @@ func (s cannedServer) Serve(call netio.Call, _ *remoting.Frame) {
 func serveJSON(t *testing.T, answer any) (address string) {
 	body, err := json.Marshal(answer)
 	require.NoError(t, err)
-	server, err := netio.Listen(netio.Config{Addrs: []netip.AddrPort{netip.MustParseAddrPort("127.0.0.1:0")}, Log: zerolog.Nop()}, cannedServer{body})
+	server, err := netio.Serve(netio.Config{Log: zerolog.Nop()}, cannedServer{body}, porttest.Listen(t))
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, server.Close()) })
-	return server.Addrs()[0].String()
+	return server.Addr().String()
 }
 
 func serveBrokerList(t *testing.T, addresses ...string) string {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/apogee-mq/apogee/cmd/e2e/harness"
 	"github.com/apogee-mq/apogee/messages/remoting"
+	"github.com/apogee-mq/apogee/netio/porttest"
 )
 
 // layout is name servers and the brokers that register with all of them.
@@ -109,7 +110,8 @@ func TestSlaveHasAllThatWasAcknowledgedWhenItsMasterIsKilled(t *testing.T) {
 	harness.Await(t, "the slave to notice", func() bool { return strings.Contains(slave.Logs(), "not following its master") })
 	load.Verify(reader)
 
-	master.Restart() // on another replication port, which the slave must learn
+	master.Options.Settings["haListenPort"] = fmt.Sprint(porttest.Reserve(t)) // another one, which the slave must learn
+	master.Restart()
 	l.awaitSlave(master)
 	conn = harness.Dial(t, master.Broker)
 	load.Start(conn)

@@ -12,6 +12,7 @@ import (
 
 	"github.com/apogee-mq/apogee/messages/remoting"
 	"github.com/apogee-mq/apogee/netio/client"
+	"github.com/apogee-mq/apogee/netio/porttest"
 )
 
 func frame(bodySize int) []byte {
@@ -69,11 +70,8 @@ func answerOnce(t *testing.T) string {
 }
 
 func TestClusterSkipsADeadNameServerAndRedials(t *testing.T) {
-	dead, err := net.Listen("tcp", "127.0.0.1:0")
-	require.NoError(t, err)
-	cluster := client.NewCluster([]string{dead.Addr().String(), answerOnce(t)})
+	cluster := client.NewCluster([]string{porttest.Addr(t), answerOnce(t)})
 	defer cluster.Close()
-	require.NoError(t, dead.Close())
 	for range 2 {
 		route, err := cluster.Route(t.Context(), "orders")
 		require.NoError(t, err)

@@ -13,6 +13,7 @@ import (
 	"github.com/apogee-mq/apogee/messages/remoting"
 	"github.com/apogee-mq/apogee/netio"
 	"github.com/apogee-mq/apogee/netio/client"
+	"github.com/apogee-mq/apogee/netio/porttest"
 )
 
 const patience = 20 * time.Second
@@ -43,10 +44,10 @@ func (b broker) next(t *testing.T, code int32) arrival {
 }
 
 func listen(t *testing.T, handler netio.Handler) string {
-	server, err := netio.Listen(netio.Config{Addrs: []netip.AddrPort{netip.MustParseAddrPort("127.0.0.1:0")}, Log: zerolog.Nop()}, handler)
+	server, err := netio.Serve(netio.Config{Log: zerolog.Nop()}, handler, porttest.Listen(t))
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, server.Close()) })
-	return server.Addrs()[0].String()
+	return server.Addr().String()
 }
 
 // rig is a Java client of a replica, and a master.

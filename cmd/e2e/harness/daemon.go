@@ -16,6 +16,7 @@ import (
 
 	"github.com/apogee-mq/apogee/benchmarks/launch"
 	"github.com/apogee-mq/apogee/netio/client"
+	"github.com/apogee-mq/apogee/netio/porttest"
 )
 
 // Patience bounds every wait. It allows for a busy machine, yet ends before the clients' 15 to 30 s
@@ -55,6 +56,9 @@ func StartCommand(t testing.TB, command string, settings Settings) *Daemon {
 		t.Skip("needs a daemon of its own")
 	}
 	all := Settings{"mappedFileSizeCommitLog": "33554432"} // segments are allocated ahead, and many daemons run at once
+	if settings["listenPort"] == "" {
+		maps.Copy(all, reservePorts(t, command))
+	}
 	maps.Copy(all, settings)
 	process, err := launch.Start(t.Context(), launch.Options{Binary: Binary(t), Command: command, Store: t.TempDir(), Settings: all})
 	require.NoError(t, err)
@@ -66,6 +70,20 @@ func StartCommand(t testing.TB, command string, settings Settings) *Daemon {
 		d.reviewLogs()
 	})
 	return d
+}
+
+// reservePorts gives a daemon ports that it still finds free after a restart.
+func reservePorts(t testing.TB, command string) Settings {
+	first := porttest.Reserve(t)
+	ports := Settings{"httpListenPort": fmt.Sprint(first)}
+	if command != "broker" {
+		ports["namesrvListenPort"] = fmt.Sprint(first + 1)
+	}
+	if command != "namesrv" {
+		ports["grpcServerPort"] = fmt.Sprint(first + 2)
+		ports["listenPort"] = fmt.Sprint(first + 6) // with the VIP port two below, and replication one above
+	}
+	return ports
 }
 
 func outside(t testing.TB, namesrv string) *Daemon {
