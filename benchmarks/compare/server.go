@@ -42,6 +42,15 @@ func (s *server) kill() {
 	}
 }
 
+// call is a request to the broker that must succeed.
+func (s *server) call(ctx context.Context, request remoting.Command) (*remoting.Frame, error) {
+	response, err := s.cluster.Call(ctx, s.broker, request)
+	if err != nil {
+		return nil, err
+	}
+	return response, response.Err()
+}
+
 // masterSettings and slaveSettings mean the same to both servers.
 func (s *server) masterSettings() map[string]string {
 	settings := map[string]string{"flushDiskType": s.setup.flushDiskType()}

@@ -2,7 +2,6 @@ package load
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -90,14 +89,6 @@ func (r *run) call(ctx context.Context, addr, what string, request remoting.Comm
 	}
 }
 
-func (r *run) callWithBody(ctx context.Context, addr, what string, code int32, body any) error {
-	encoded, err := json.Marshal(body)
-	if err == nil {
-		_, err = r.call(ctx, addr, what, remoting.Command{Code: code, Body: encoded})
-	}
-	return err
-}
-
 // eachAtOnce calls f for 0 to n-1, a few at a time, and stops at the first error.
 func eachAtOnce(ctx context.Context, n int, f func(ctx context.Context, i int) error) error {
 	calls, ctx := errgroup.WithContext(ctx)
@@ -117,9 +108,8 @@ func (r *run) createTopics(ctx context.Context) error {
 	queues := strconv.Itoa(r.Queues)
 	for _, b := range r.brokers {
 		err := eachAtOnce(ctx, r.Groups, func(ctx context.Context, i int) error {
-			return r.callWithBody(context.WithoutCancel(ctx), b.addr, "creating a group", remoting.UpdateGroup, map[string]any{
-				"groupName": r.groupName(i), "consumeEnable": true, "retryQueueNums": 1, "retryMaxTimes": 16,
-			})
+			_, err := r.call(context.WithoutCancel(ctx), b.addr, "creating a group", CreateGroup(r.groupName(i)))
+			return err
 		})
 		if err != nil {
 			return err
@@ -145,13 +135,13 @@ func (r *run) createTopics(ctx context.Context) error {
 	return nil
 }
 
-// reuseTopics makes any that are missing with one request, which RocketMQ 4 lacks, and passes over what they hold.
+// reuseTopics makes any that are missing, and passes over what they hold.
 func (r *run) reuseTopics(ctx context.Context, b *broker) error {
 	topics := make([]remoting.TopicConfig, r.Topics)
 	for i := range topics {
 		topics[i] = remoting.NewTopicConfig(r.topicName(i), int32(r.Queues))
 	}
-	if err := r.callWithBody(ctx, b.addr, "creating the topics", remoting.UpdateTopicList, map[string]any{"topicConfigList": topics}); err != nil {
+	if _, err := r.call(ctx, b.addr, "creating the topics", CreateTopics(topics)); err != nil {
 		return err
 	}
 	return eachAtOnce(ctx, len(b.reads), func(ctx context.Context, i int) (err error) {
@@ -226,14 +216,6 @@ func (r *run) releaseHeldPulls(ctx context.Context, b *broker) {
 	_ = sleep(ctx, 200*time.Millisecond) // nothing tells when they have woken
 }
 
-// BareSend is the smallest send that brokers accept, for use outside a measurement.
-func BareSend(topic string, queue int) remoting.Command {
-	return remoting.Command{Code: remoting.SendMessageV2, Body: []byte("."), Fields: map[string]string{
-		"a": "bench", "b": topic, "c": remoting.TemplateTopic, "d": "4", "e": strconv.Itoa(queue), "f": "0",
-		"g": strconv.FormatInt(time.Now().UnixMilli(), 10), "h": "0", "i": "WAIT\x01true",
-	}}
-}
-
 // subscribe registers the filter as a push consumer does, so that the broker compiles it only once.
 func (r *run) subscribe(ctx context.Context, b *broker) error {
 	var subscriptions []any
@@ -251,13 +233,14 @@ func (r *run) subscribe(ctx context.Context, b *broker) error {
 		}
 		subscriptions = append(subscriptions, subscription)
 	}
-	return r.callWithBody(ctx, b.addr, "subscribing", remoting.Heartbeat, map[string]any{
+	_, err := r.call(ctx, b.addr, "subscribing", withBody(remoting.Heartbeat, map[string]any{
 		"clientID": r.group, "producerDataSet": []any{},
 		"consumerDataSet": []any{map[string]any{
 			"groupName": r.group, "consumeType": "CONSUME_PASSIVELY", "messageModel": "CLUSTERING",
 			"consumeFromWhere": "CONSUME_FROM_FIRST_OFFSET", "subscriptionDataSet": subscriptions,
 		}},
-	})
+	}))
+	return err
 }
 
 // awaitIndexed waits until each queue reaches its last acknowledged offset: RocketMQ indexes after it
