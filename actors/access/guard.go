@@ -81,11 +81,13 @@ func (g *Guard) Account(name string) *auth.Account {
 
 func is(account *auth.Account, name string) bool { return account != nil && account.User == name }
 
+// anybody is every caller while the guard is not enabled.
+func anybody() *auth.Account { return &auth.Account{Super: true} }
+
 // Authenticate checks a name and a password. Call it for each request, so that a change to the user counts at once.
-// While the guard is not enabled, everybody is a Super user without a name.
 func (g *Guard) Authenticate(from netip.AddrPort, name, password string) (*auth.Account, error) {
 	if !g.Enabled() {
-		return &auth.Account{Super: true}, nil
+		return anybody(), nil
 	}
 	if name == "" { // a browser's first request, which is no guess
 		return nil, errNoSuchUser(name)
@@ -102,7 +104,7 @@ func (g *Guard) Authenticate(from netip.AddrPort, name, password string) (*auth.
 // That is no guess, so no limit applies.
 func (g *Guard) Current(proved auth.Credentials) *auth.Account {
 	if !g.Enabled() {
-		return &auth.Account{Super: true}
+		return anybody()
 	}
 	if now := g.Account(proved.User); now != nil && !now.Disabled && now.Password == proved.Password {
 		return now

@@ -41,6 +41,10 @@ type call struct {
 	stays func() bool
 }
 
+func (s *Service) callOver(ctx context.Context, conn *grpcio.Conn) *call {
+	return &call{Context: ctx, service: s, from: conn.Client(), signedBy: &conn.SignedBy}
+}
+
 func (c *call) header(name string) string {
 	if values := metadata.ValueFromIncomingContext(c, name); len(values) > 0 {
 		return values[0]
@@ -141,7 +145,7 @@ func unary[Q, A any, PQ pointer[Q], PA pointer[A]](s *Service, name string, b *b
 		if err != nil {
 			return nil, err
 		}
-		c := &call{Context: ctx, service: s, from: conn.Client(), signedBy: &conn.SignedBy}
+		c := s.callOver(ctx, conn)
 		var response PA
 		if err = c.admit(b, size); err == nil {
 			defer b.give(size + MinCallCharge)
@@ -179,7 +183,7 @@ func (s *Service) streaming(serve func(*call, *grpcio.Conn, grpc.ServerStream) e
 	return func(_ any, stream grpc.ServerStream) (err error) {
 		defer s.contain(&err)
 		conn := grpcio.ConnOf(stream.Context())
-		c := &call{Context: stream.Context(), service: s, from: conn.Client(), signedBy: &conn.SignedBy}
+		c := s.callOver(stream.Context(), conn)
 		defer c.finish()
 		return serve(c, conn, stream)
 	}
