@@ -207,12 +207,23 @@ func TestStalledAndDeafConnectionsAreClosed(t *testing.T) {
 }
 
 func TestIdleConnectionsAreClosedUnlessACallIsHeld(t *testing.T) {
+	t.Parallel()
+	const idleTimeout = DefaultIdleTimeout / 2
 	calls, handler := holder(1)
-	s := listen(t, Config{IdleTimeout: 300 * time.Millisecond}, handler)
-	waiting := dial(t, s)
+	s := listen(t, Config{IdleTimeout: idleTimeout}, handler)
+	waiting, idle := dial(t, s), dial(t, s)
 	waiting.send(request(remoting.PullMessage, 0, nil))
+	eventually(t, "both are connected, and the call is held", func() bool { return s.connections() == 2 && len(calls) == 1 })
+	eventually(t, "one is closed", func() bool {
+		s.eachConn(func(c *Conn) { // a timeout short enough to wait for could pass before the call arrives
+			c.mu.Lock()
+			defer c.mu.Unlock()
+			c.activeAt = s.now() - idleTimeout
+		})
+		return s.connections() < 2
+	})
+	idle.awaitClose()
 	call := <-calls
-	dial(t, s).awaitClose()
 	call.Fail(nil)
 	require.NoError(t, waiting.next().Err())
 }

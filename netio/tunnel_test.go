@@ -124,12 +124,19 @@ func TestOnlyConnectionsFromWithinAreOwn(t *testing.T) {
 }
 
 func TestLimitsHoldUnderTLS(t *testing.T) {
-	s := listen(t, Config{TLS: selfSigned(t), MaxBodySize: 1 << 20, StallTimeout: 500 * time.Millisecond}, serveFunc(echo))
-	require.ErrorContains(t, overTLS(dial(t, s), trustAll()).call(remoting.SendMessage, make([]byte, 2<<20)).Err(), "maxMessageSize")
+	patient := listen(t, Config{TLS: selfSigned(t), MaxBodySize: 1 << 20}, serveFunc(echo))
+	require.ErrorContains(t, overTLS(dial(t, patient), trustAll()).call(remoting.SendMessage, make([]byte, 2<<20)).Err(), "maxMessageSize")
+	requireBudgetsFree(t, patient)
 
-	shy, stalled, deaf := dial(t, s), overTLS(dial(t, s), trustAll()), overTLS(dial(t, s), trustAll())
+	s := listen(t, Config{TLS: selfSigned(t), MaxBodySize: 1 << 20, StallTimeout: 500 * time.Millisecond}, serveFunc(echo))
+	shy, deaf := dial(t, s), overTLS(dial(t, s), trustAll())
 	shy.send([]byte{0x16, 3, 1})
-	stalled.send(announce(remoting.SendMessage, 100))
+	var stalled *peer
+	eventually(t, "a handshake ends within the stall timeout", func() bool {
+		stalled = overTLS(dial(t, s), trustAll())
+		_, err := stalled.Write(announce(remoting.SendMessage, 100))
+		return err == nil
+	})
 	var err error
 	for large := request(remoting.SendMessage, 0, make([]byte, 1<<20)); err == nil; {
 		_, err = deaf.Write(large)

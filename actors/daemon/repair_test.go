@@ -15,10 +15,9 @@ import (
 )
 
 func TestTimersFireAfterARepairHasRemovedOne(t *testing.T) {
-	t.Parallel()
 	rig := daemontest.Start(t, 1)
 	rig.NewTopic("later", 1)
-	due := fmt.Sprint(time.Now().Add(1500 * time.Millisecond).UnixMilli())
+	due := fmt.Sprint(time.Now().Add(daemontest.Patience / 2).UnixMilli()) // none may fire before the repair
 	for _, body := range []string{"before", "the victim", "after"} {
 		rig.Do(daemontest.SendRequest("later", 0, body, "TIMER_DELIVER_MS", due))
 	}
@@ -33,6 +32,7 @@ func TestTimersFireAfterARepairHasRemovedOne(t *testing.T) {
 	require.Len(t, report.Damage, 1)
 
 	rig.Restart()
+	t.Parallel() // only now, so that the timers run down while other tests run
 	rig.Await("the other timers", func() bool { return len(rig.ReadQueue("later", 0)) >= 2 })
 	fired := rig.ReadQueue("later", 0)
 	require.Len(t, fired, 2)

@@ -168,8 +168,12 @@ func TestMajorityElectsAndAMinorityRefuses(t *testing.T) {
 	before, _ := peers[0].replica.look()
 	peers[0].stop()
 	left := awaitMaster(t, peers[1:]...)
-	after, err := left[1].ProposeInSync(t.Context(), before.Epoch, before.Version, names(peers...))
-	require.NoError(t, err)
+	var after replication.Assignment
+	eventually(t, func(c *assert.CollectT) { // the controller may be between leaders
+		var err error
+		after, err = left[1].ProposeInSync(t.Context(), before.Epoch, before.Version, names(peers...))
+		require.NoError(c, err)
+	})
 	require.Greater(t, after.Epoch, before.Epoch)
 	require.Equal(t, names(left...), after.InSync, "a stale proposal must change nothing")
 

@@ -126,8 +126,9 @@ func TestOrderedGroupGetsNothingPastAnUnacknowledgedMessage(t *testing.T) {
 
 	c.Ack(batch...)
 	r.Send(message("t", "4", grpctest.InGroup("order-7")))
-	c.Invisible = 2 * time.Second
-	c.Ack(c.Receive("3", "4")[1])
+	batch = c.Receive("3", "4")
+	c.Ack(batch[1])
+	expect(t, ok, c.Hide(batch[0], time.Millisecond, false))
 	c.Receive("3", "4") // whole, although its second message was acknowledged
 }
 
@@ -215,16 +216,19 @@ func TestConsumerIsGivenItsGroupsRetryPolicy(t *testing.T) {
 }
 
 func TestPushConsumerKeepsItsMessagesWhileItIsConnected(t *testing.T) {
-	const invisible = 3 * time.Second
-	r := start(t, func(c *settings.Config) { c.GRPCRenewInvisible = invisible })
+	const invisible = 8 * time.Second // a renewal may be late by half of it
+	r := another(t, func(c *settings.Config) { c.GRPCRenewInvisible = invisible })
 	other, holder := r.consumer(), r.dial().Consumer("g", "t")
 	holder.AutoRenew = true
 	holder.Join()
 	r.Send(message("t", "acknowledged"), message("t", "failed"), message("t", "kept"))
 	held := holder.Receive("acknowledged", "failed", "kept")
-	expect(t, ok, holder.Hide(held[1], 2*time.Second, false)) // after the first renewal, which must leave it alone
+	overdue := time.Now().Add(invisible + 500*time.Millisecond)
+	expect(t, ok, holder.Hide(held[1], invisible*3/4, false)) // after the first renewal, which must leave it alone
+
+	t.Parallel() // only now, so that the time passes while other tests run
 	other.Receive("failed")
-	other.Nothing(invisible / 2)
+	other.Nothing(max(time.Until(overdue), 0))
 	holder.Ack(held[0])
 }
 

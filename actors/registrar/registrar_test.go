@@ -1,6 +1,7 @@
 package registrar
 
 import (
+	"context"
 	"fmt"
 	"maps"
 	"net"
@@ -248,18 +249,25 @@ func TestWithdrawalSparesOtherBrokersWhereDeletionIsClusterWide(t *testing.T) {
 func TestAHundredThousandTopics(t *testing.T) {
 	n := startNameServer(t, porttest.Addr(t), nil)
 	b := startBroker(t, "b", 0, n.addr)
+	b.mu.Lock()
 	for i := range 100_000 {
 		name := fmt.Sprintf("%0127d", i)
 		b.topics[name] = remoting.TopicConfig{Name: name, ReadQueues: 1}
 	}
 	b.topics["unit"] = remoting.TopicConfig{Name: "unit", SysFlag: 1}
-	b.Register()
-	response, err := n.CallNameServer(t.Context(), remoting.Command{Code: remoting.GetAllTopics})
+	b.mu.Unlock()
+	b.Register() // it may stop waiting before all is sent
+	require.EventuallyWithT(t, func(c *assert.CollectT) {
+		route, err := n.Route(t.Context(), "unit")
+		require.NoError(c, err)
+		require.EqualValues(c, 1, route.Queues[0].SysFlag, "flags are sent last")
+	}, time.Minute, 20*time.Millisecond)
+
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute) // CallNameServer allows too little for 13 MB
+	defer cancel()
+	response, err := n.Call(ctx, n.addr, remoting.Command{Code: remoting.GetAllTopics})
 	require.NoError(t, err)
 	var list remoting.TopicList
 	require.NoError(t, remoting.DecodeBody(response.Body, &list))
 	require.Equal(t, len(b.topics), len(list.Topics))
-	route, err := n.Route(t.Context(), "unit")
-	require.NoError(t, err)
-	require.EqualValues(t, 1, route.Queues[0].SysFlag)
 }

@@ -26,6 +26,10 @@ import (
 // Each timer has a queue to itself, whose end counts its deliveries even after they have expired.
 const topic = "reminders"
 
+// notYet keeps a timer pending through a test's set-up, even if the process pauses for seconds.
+// Such a test calls t.Parallel only after that, so that the time passes while others run.
+const notYet = daemontest.Patience / 2
+
 func keepNothing(c *settings.Config) { c.FileReservedTime = 0 }
 
 func timerRequest(queue int, due time.Time) remoting.Command {
@@ -42,15 +46,15 @@ func deliveries(r *daemontest.Rig, queue int) int64 {
 }
 
 // drain waits until a timer that is due after all others has fired.
+// Its delay is relative: a due time that passed on the way would make it an ordinary message.
 func drain(r *daemontest.Rig, queue int, after time.Time) {
-	if soon := time.Now().Add(50 * time.Millisecond); after.Before(soon) {
-		after = soon
-	}
-	r.Do(timerRequest(queue, after.Add(time.Millisecond)))
+	delay := max(time.Until(after).Milliseconds(), 0) + 1
+	r.Do(daemontest.SendRequest(topic, queue, "last", timer.PropertyDelayMillis, strconv.FormatInt(delay, 10)))
 	r.Await("the last timer", func() bool { return deliveries(r, queue) > 0 })
 }
 
 func TestEachTimerFiresOnceAcrossPowerLosses(t *testing.T) {
+	t.Parallel()
 	for seed := range uint64(6) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			t.Parallel()
@@ -109,12 +113,12 @@ func TestEachTimerFiresOnceAcrossPowerLosses(t *testing.T) {
 }
 
 func TestTimersOutliveTheirLog(t *testing.T) {
+	t.Parallel()
 	for _, syncFlush := range []bool{true, false} {
 		t.Run(fmt.Sprint("sync flush ", syncFlush), func(t *testing.T) {
-			t.Parallel()
 			r := daemontest.Start(t, 1, keepNothing, func(c *settings.Config) { c.SyncFlush, c.FlushInterval = syncFlush, time.Hour })
 			r.NewTopic(topic, 4)
-			due := time.Now().Add(3 * time.Second)
+			due := time.Now().Add(notYet)
 			kept, recalledBefore, recalledAfter := r.Do(timerRequest(0, due)), r.Do(timerRequest(1, due)), r.Do(timerRequest(2, due))
 			r.Do(recallRequest(recalledBefore))
 			for range 3 {
@@ -126,6 +130,7 @@ func TestTimersOutliveTheirLog(t *testing.T) {
 			r.PowerLoss()
 
 			r.Do(recallRequest(recalledAfter))
+			t.Parallel()
 			drain(r, 3, due)
 			require.Equal(t, []int64{1, 0, 0}, []int64{deliveries(r, 0), deliveries(r, 1), deliveries(r, 2)})
 			require.EqualValues(t, remoting.IllegalOperation, r.Ask(recallRequest(kept)).Code)
@@ -149,7 +154,6 @@ func damageNewestSnapshot(t *testing.T, r *daemontest.Rig) {
 }
 
 func TestAFullDiskDelaysTimersButLosesNone(t *testing.T) {
-	t.Parallel()
 	var waiting atomic.Bool
 	r := daemontest.Start(t, 1)
 	r.Log = zerolog.New(io.Discard).Hook(zerolog.HookFunc(func(_ *zerolog.Event, _ zerolog.Level, message string) {
@@ -159,8 +163,9 @@ func TestAFullDiskDelaysTimersButLosesNone(t *testing.T) {
 	}))
 	r.Restart()
 	r.NewTopic(topic, 2)
-	r.Do(timerRequest(0, time.Now().Add(time.Second)))
+	r.Do(timerRequest(0, time.Now().Add(notYet)))
 	r.Disk.SetFree(0)
+	t.Parallel()
 
 	r.Await("the report", waiting.Load)
 	require.Zero(t, deliveries(r, 0))
