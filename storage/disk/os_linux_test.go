@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+	"golang.org/x/sys/unix"
 )
 
 const removedSize = 20 << 20
@@ -24,8 +25,18 @@ func removed(t *testing.T, share func(path string)) osFile {
 func TestFileThatNobodySharesIsDiscardedInSteps(t *testing.T) {
 	file := removed(t, func(string) {})
 	require.EqualValues(t, removedSize, file.unsharedSize())
+	var twin int // a duplicate does not count as another opener
+	require.NoError(t, file.control("duplicate", func(fd int) (err error) {
+		twin, err = unix.Dup(fd)
+		return err
+	}))
+	defer unix.Close(twin)
+
 	require.NoError(t, file.Discard())
 	require.ErrorIs(t, file.Close(), os.ErrClosed)
+	var left unix.Stat_t
+	require.NoError(t, unix.Fstat(twin, &left))
+	require.EqualValues(t, 4<<20, left.Size, "only the last step is left for closing to free")
 }
 
 func TestDiscardLeavesABackupsLinkWhole(t *testing.T) {
