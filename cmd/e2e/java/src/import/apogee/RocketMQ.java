@@ -4,8 +4,6 @@ import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import java.io.File;
 import java.io.IOException;
-import java.net.InetAddress;
-import java.net.ServerSocket;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
@@ -18,6 +16,7 @@ import org.apache.rocketmq.store.ha.HAService;
 
 /** The real name server and broker, in one process of their own that listens only on loopback. */
 public final class RocketMQ implements AutoCloseable {
+    private final Ports ports = Ports.reserve();
     private final Path home;
     private final String namesrv;
     private final Process process;
@@ -40,11 +39,10 @@ public final class RocketMQ implements AutoCloseable {
 
     RocketMQ(Path home) throws IOException {
         this.home = home;
-        int namesrvPort = freePort();
-        namesrv = "127.0.0.1:" + namesrvPort;
-        Path namesrvFile = Files.write(home.resolve("namesrv.conf"), List.of("bindAddress=127.0.0.1", "listenPort=" + namesrvPort));
+        namesrv = "127.0.0.1:" + ports.namesrv();
+        Path namesrvFile = Files.write(home.resolve("namesrv.conf"), List.of("bindAddress=127.0.0.1", "listenPort=" + ports.namesrv()));
         Files.write(settings(), List.of("brokerName=broker-a", "bindAddress=127.0.0.1", "brokerIP1=127.0.0.1", "brokerIP2=127.0.0.1",
-                "listenPort=0", "namesrvAddr=" + namesrv, "storePathRootDir=" + store(), "mappedFileSizeCommitLog=65536",
+                "listenPort=" + ports.broker(), "namesrvAddr=" + namesrv, "storePathRootDir=" + store(), "mappedFileSizeCommitLog=65536",
                 "mappedFileSizeConsumeQueue=2000", "mappedFileSizeTimerLog=1048576", "maxHashSlotNum=1000", "maxIndexNum=4000",
                 "messageDelayLevel=1s 1h", "transactionTimeOut=100", "transactionCheckInterval=1000", "transactionCheckMax=1000",
                 "recallMessageEnable=true", "waitTimeMillsInSendQueue=10000", "osPageCacheBusyTimeOutMills=10000"));
@@ -91,11 +89,6 @@ public final class RocketMQ implements AutoCloseable {
     @Override
     public void close() {
         process.destroyForcibly().onExit().join();
-    }
-
-    private static int freePort() throws IOException {
-        try (ServerSocket socket = new ServerSocket(0, 1, InetAddress.getLoopbackAddress())) {
-            return socket.getLocalPort();
-        }
+        ports.close();
     }
 }
