@@ -135,17 +135,19 @@ func TestKeyIsStoredAgainAfterItsWindow(t *testing.T) {
 
 func TestRetriesAreStoredOnceWhateverCrashesUnderThem(t *testing.T) {
 	t.Parallel()
-	d := harness.StartWith(t, nil)
+	d := harness.StartWith(t, harness.Settings{"enableFaultInjection": "true"})
 	broker := harness.Dial(t, d.Broker)
 	topic := topicWith(t, broker, 1, "+dedup.window=1h")
 	keys := []string{"first"}
 	broker.Do(keyedRequest(topic, "first"))
 	for _, victim := range []string{"topic/" + topic, "commitlog", "dispatch", "the process"} {
 		wire, from := harness.DialWire(t, d.Broker), len(keys)
+		before := statusOf(broker, victim).Restarts
+		var crashing int32
 		for i := range 100 {
 			keys = append(keys, fmt.Sprint(victim, i))
 			if wire.Post(keyedRequest(topic, keys[from+i])); i == 50 && victim != "the process" {
-				wire.Post(harness.Request(remoting.CrashActor, fields{"name": victim}))
+				crashing = wire.Post(harness.Request(remoting.CrashActor, fields{"name": victim}))
 			}
 		}
 		if victim == "the process" {
@@ -155,6 +157,11 @@ func TestRetriesAreStoredOnceWhateverCrashesUnderThem(t *testing.T) {
 		for _, key := range keys[from:] {
 			harness.Await(t, "a retry to succeed", func() bool { return broker.Ask(keyedRequest(topic, key)).Code == remoting.Success })
 		}
+		if victim != "the process" {
+			wire.Answer(crashing).Expect(remoting.Success)
+			awaitRestart(t, broker, victim, before)
+		}
 	}
+	broker.AwaitOffset(topic, 0, int64(len(keys)-1))
 	require.ElementsMatch(t, keys, harness.Bodies(broker.ReadQueue(topic, 0)))
 }

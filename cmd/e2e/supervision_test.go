@@ -32,6 +32,11 @@ func crash(t *testing.T, broker *harness.Conn, name string) {
 	t.Helper()
 	before := statusOf(broker, name).Restarts
 	broker.Do(harness.Request(remoting.CrashActor, fields{"name": name}))
+	awaitRestart(t, broker, name, before)
+}
+
+func awaitRestart(t *testing.T, broker *harness.Conn, name string, before int) {
+	t.Helper()
 	harness.Await(t, name+" to restart", func() bool {
 		status := statusOf(broker, name)
 		return status.Restarts > before && status.State == "running"
