@@ -42,7 +42,7 @@ func TestNode(t *testing.T) {
 	p := newProject(t, "Node.js", "js")
 	p.runExample(t)
 	p.runSuite(t, "node --test-force-exit --test-reporter=spec", "suite.mjs") // a push consumer's shutdown would wait for its open polls
-	p.shell(t, "npm install --prefix . --no-audit typescript@5.9.3 @types/node@20 && "+
+	p.shell(t, "npm install --prefix . --no-audit typescript@5.9.3 @types/node@20.19.43 && "+
 		"npx tsc --noEmit --strict --checkJs --skipLibCheck --module nodenext "+p.source)
 }
 
