@@ -98,7 +98,6 @@ func TestManualWorksAsWritten(t *testing.T) {
 	t.Parallel()
 	walks := walksOfPages(t)
 	named := strings.Fields(strings.Join(slices.Collect(maps.Keys(walks)), " "))
-	named = append(named, "docs/examples.md", "docs/grpc-examples.md") // programs, with tests of their own
 	for _, page := range manual.Pages(t) {
 		if !slices.Contains(named, page) {
 			walks[page] = manual.Walk{Given: "apogee serve"}
@@ -106,10 +105,7 @@ func TestManualWorksAsWritten(t *testing.T) {
 	}
 	for pages, walk := range walks {
 		for page := range strings.FieldsSeq(pages) {
-			walk.Examples = append(walk.Examples, slices.DeleteFunc(manual.Runnable(manual.Page(t, page).Commands()), func(command string) bool {
-				// The rest of that page sets up and runs long measurements.
-				return manual.NeedsJava(command) || page == "docs/benchmarks.md" && !strings.HasPrefix(command, "apogee ")
-			})...)
+			walk.Examples = append(walk.Examples, manual.Walked(t, page)...)
 		}
 		if len(walk.Examples) > 0 || walk.Prints != nil {
 			t.Run(strings.ReplaceAll(pages, "docs/", ""), walk.Follow)
