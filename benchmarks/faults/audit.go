@@ -43,17 +43,30 @@ func audit(ctx context.Context, c *cluster, h *history) error {
 	}
 	h.check(final)
 	for n, acknowledged := range h.offsets {
-		response, err := c.call(ctx, r.master.broker, offsetRequest(remoting.QueryConsumerOffset, n))
-		switch {
-		case err == nil && string(response.Fields.Get("offset")) != fmt.Sprint(n+1):
-			h.violate("committed offset %d has become %s", n+1, response.Fields.Get("offset"))
-		case remoting.StatusOf(err) != remoting.QueryNotFound && err != nil:
+		switch offset, found, err := c.committedOffset(ctx, r.master, n); {
+		case err != nil:
 			return err
-		case err != nil && acknowledged:
+		case found && offset != fmt.Sprint(n+1):
+			h.violate("committed offset %d has become %s", n+1, offset)
+		case !found && acknowledged:
 			h.violate("acknowledged offset %d is missing", n+1)
 		}
 	}
 	return c.compareLogs(ctx, h)
+}
+
+// committedOffset asks until the master says what became of the nth commit.
+func (c *cluster) committedOffset(ctx context.Context, master *node, n int) (offset string, found bool, err error) {
+	err = await(ctx, "a committed offset", func() error {
+		response, err := c.call(ctx, master.broker, offsetRequest(remoting.QueryConsumerOffset, n))
+		if err == nil {
+			offset, found = string(response.Fields.Get("offset")), true
+		} else if remoting.StatusOf(err) != remoting.QueryNotFound {
+			return err
+		}
+		return nil
+	})
+	return offset, found, err
 }
 
 func (h *history) owesTimers(final map[queue][]stored) bool {

@@ -7,7 +7,6 @@ import (
 	"net"
 	"sync/atomic"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/require"
 	"google.golang.org/grpc"
@@ -121,9 +120,6 @@ func TestGRPCScenariosPassOnlyOnASoundServer(t *testing.T) {
 		config := Defaults()
 		config.NameServers, config.GRPC = []string{daemon.Daemon.NamesrvAddr().String()}, listener.Addr().String()
 		config.Count, config.Size, config.Queues, config.Connections = 40, c.size, 3, 2
-		if c.want.Lost > 0 {
-			config.Timeout = 5 * time.Second // the harness waits that long for what is missing
-		}
 		scenario, _ := Find(c.scenario)
 		result := Run(t.Context(), scenario, config)
 

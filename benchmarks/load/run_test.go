@@ -15,11 +15,14 @@ import (
 
 const testCount = 240
 
+// leeway outlasts a pause of three seconds. It is no longer, since a run waits that long for what a fault withholds.
+const leeway = 4 * time.Second
+
 func (m *mock) play(ctx context.Context, t *testing.T, name string, changes ...func(*Config)) Result {
 	t.Helper()
 	config := Defaults()
 	config.NameServers, config.Count, config.Size, config.Queues, config.Connections = []string{m.addr}, testCount, 100, 3, 2
-	config.Delay, config.Invisible, config.Timeout = time.Second, 500*time.Millisecond, 2*time.Second
+	config.Delay, config.Invisible, config.Timeout = time.Second, 500*time.Millisecond, leeway
 	for _, change := range changes {
 		change(&config)
 	}
@@ -51,7 +54,7 @@ func TestEveryScenarioPassesOnASoundBroker(t *testing.T) {
 	together(t, overRemoting, func(s Scenario) string { return s.Name }, func(t *testing.T, s Scenario) {
 		result := startMock(t, noFault).play(t.Context(), t, s.Name, patiently, func(c *Config) {
 			if s.Name == "timers" {
-				c.Delay = 2 * time.Second
+				c.Delay = leeway // all must be scheduled by then
 			}
 		})
 		require.Equal(t, Passed, result.Status, "%s %v", result.Error, result.Audit)
@@ -83,7 +86,11 @@ func TestEachFaultIsFoundAndNamed(t *testing.T) {
 		{"pop", duplicatesOne, Audit{Duplicated: 1}},
 		{"pop-latency", neverRedelivers, Audit{Lost: 3}},
 	}, func(c faulty) string { return fmt.Sprint(c.scenario, " ", c.want) }, func(t *testing.T, c faulty) {
-		result := startMock(t, c.fault).play(t.Context(), t, c.scenario)
+		result := startMock(t, c.fault).play(t.Context(), t, c.scenario, func(config *Config) {
+			if c.fault == firesEarly {
+				config.Delay = leeway // it counts as early only if it is read by then
+			}
+		})
 		require.Equal(t, Failed, result.Status)
 		require.NotNil(t, result.Audit, result.Error)
 		c.want.Expected = result.Audit.Expected
@@ -118,6 +125,7 @@ func TestBatchesBinaryHeadersAndManyQueues(t *testing.T) {
 }
 
 func TestEachGroupMustGetEveryMessage(t *testing.T) {
+	t.Parallel()
 	for fault, lost := range map[fault]int64{noFault: 0, losesOne: 1} {
 		result := startMock(t, fault).play(t.Context(), t, "consume", func(c *Config) { c.Groups = 3 })
 		require.Equal(t, &Audit{Expected: 3 * testCount, Lost: lost}, result.Audit, result.Error)

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -15,13 +16,13 @@ func TestANameServerTakesChangesOnlyFromItsUsers(t *testing.T) {
 	t.Parallel()
 	namesrv := harness.StartCommand(t, "namesrv", guardedBy("innerClientAuthenticationCredentials", "inner:inner-secret"))
 	stranger := harness.StartCommand(t, "broker", harness.Settings{"namesrvAddr": namesrv.Namesrv, "brokerName": "stranger"})
-	require.Contains(t, stranger.Logs(), "not signed")
+	harness.Await(t, "the stranger's refusal", func() bool { return strings.Contains(stranger.Logs(), "not signed") })
 	harness.StartCommand(t, "broker", guardedBy("namesrvAddr", namesrv.Namesrv, "brokerName", "member",
 		"innerClientAuthenticationCredentials", `{"accessKey":"inner","secretKey":"inner-secret"}`))
 
 	for _, address := range []string{namesrv.Namesrv, harness.StartWith(t, guardedBy()).Namesrv} {
+		awaitRoute(t, address, remoting.TemplateTopic, 1)
 		conn := harness.Dial(t, address)
-		require.Len(t, conn.Route(remoting.TemplateTopic).Brokers, 1)
 		for _, change := range []remoting.Command{
 			harness.Request(remoting.PutKVConfig, harness.Fields{"namespace": "n", "key": "k", "value": "v"}),
 			harness.Request(remoting.DeleteTopicInNamesrv, harness.Fields{"topic": remoting.TemplateTopic}),
@@ -47,6 +48,8 @@ func TestBrokersRegisterWhereClientCertificatesAreRequired(t *testing.T) {
 	cli := operatorOf(t, d)
 	cli.fails("user list", "add --tls")
 	cli.fails("user list --tls-ca "+authority.Path, "no name server answered")
-	created := cli.run("secret", "user create shop --tls-ca "+authority.Path+" --tls-cert "+client.Cert+" --tls-key "+client.Key)
+	certified := " --tls-ca " + authority.Path + " --tls-cert " + client.Cert + " --tls-key " + client.Key
+	harness.Await(t, "the second broker to register", func() bool { return strings.Contains(cli.run("", "status"+certified), second.Broker) })
+	created := cli.run("secret", "user create shop"+certified)
 	require.Equal(t, "Created user shop on "+d.Broker+". Created user shop on "+second.Broker+".", created)
 }

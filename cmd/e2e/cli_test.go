@@ -53,11 +53,13 @@ func printedJSON[T any](s shell, args ...string) (printed T) {
 
 func TestCLIManagesATopicOnEveryBroker(t *testing.T) {
 	t.Parallel()
-	a := harness.StartWith(t, nil)
+	a := harness.StartWith(t, harness.Settings{"alertsOff": "disk_full"}) // the host's disk may be nearly full
 	sh := shell{t, a.Namesrv}
 	require.Equal(t, "Created topic orders on broker-a.\n", sh.run("topic", "create", "orders", "--queues", "2", "--type", "fifo"))
-	b := harness.StartCommand(t, "broker", harness.Settings{"namesrvAddr": a.Namesrv, "brokerName": "broker-b"})
+	b := harness.StartCommand(t, "broker", harness.Settings{"namesrvAddr": a.Namesrv, "brokerName": "broker-b", "alertsOff": "disk_full"})
+	awaitRoute(t, a.Namesrv, remoting.TemplateTopic, 2)
 	require.Equal(t, "Created topic orders on broker-b.\n", sh.run("topic", "create", "orders", "--queues", "2", "--type", "fifo"))
+	awaitRoute(t, a.Namesrv, "orders", 2)
 	sh.fails("exists already; change it with `apogee topic update`", "topic", "create", "orders")
 	require.Zero(t, sh.try("1\n2\n3\n4\n", "send", "orders").Status)
 	require.Regexp(t, `^TOPIC .* LAST MESSAGE orders FIFO 4 rw 4 [0-9.]+ [0-9-]+ [0-9:]+$`, sh.words("topic", "list"))

@@ -53,13 +53,13 @@ func (s subnet) startThree() []*harness.Daemon {
 	return []*harness.Daemon{s.start("serve", 1), s.start("serve", 2), s.start("serve", 3)}
 }
 
-// awaitInSync waits until `apogee cluster status` shows a writable group with that many in sync.
+// awaitInSync waits until `apogee cluster status` shows a leader, and a writable group with that many in sync.
 func awaitInSync(t *testing.T, through *harness.Daemon, name string, count int) (status remoting.ClusterStatus, group remoting.GroupStatus) {
 	t.Helper()
 	harness.Await(t, fmt.Sprintf("%d replicas of %s in sync", count, name), func() bool {
 		status = remoting.ClusterStatus{}
 		_ = json.Unmarshal([]byte(harness.Run(t, "cluster", "status", "--json", "-n", through.Namesrv).Stdout), &status)
-		return slices.ContainsFunc(status.Groups, func(g remoting.GroupStatus) bool {
+		return status.Leader != "" && slices.ContainsFunc(status.Groups, func(g remoting.GroupStatus) bool {
 			group = g
 			return g.Name == name && g.Writable && len(g.InSync) == count
 		})
@@ -76,6 +76,29 @@ func masterFirst(t *testing.T, nodes ...*harness.Daemon) []*harness.Daemon {
 	return slices.Concat(nodes[at:], nodes[:at])
 }
 
+// awaitTransfer repeats a transfer, which is refused while the controller has no leader or has not just heard from the target.
+func awaitTransfer(t *testing.T, args ...string) (printed string, tries int) {
+	t.Helper()
+	harness.Await(t, "a transfer", func() bool {
+		result := harness.Run(t, append([]string{"cluster", "transfer"}, args...)...)
+		if printed, tries = result.Stdout, tries+1; result.Status != 0 {
+			t.Log(result.Stderr)
+		}
+		return result.Status == 0
+	})
+	return printed, tries
+}
+
+// awaitRefusal repeats a command that must fail until it names the cause, and not a passing want of a leader.
+func awaitRefusal(t *testing.T, cause string, args ...string) {
+	t.Helper()
+	harness.Await(t, "a refusal with "+cause, func() bool {
+		result := harness.Run(t, args...)
+		require.NotZero(t, result.Status, result.Stdout)
+		return strings.Contains(result.Stderr, cause)
+	})
+}
+
 func TestRunningClientsCarryOnThroughATransfer(t *testing.T) {
 	nodes := masterFirst(t, newSubnet(t).startThree()...)
 	topic := harness.Dial(t, nodes[1].Broker).NewTopic(1)
@@ -84,29 +107,32 @@ func TestRunningClientsCarryOnThroughATransfer(t *testing.T) {
 	consumer.Expect("before")
 
 	host, _, _ := strings.Cut(nodes[2].Broker, ":")
-	result := harness.Run(t, "cluster", "transfer", host, "-n", nodes[0].Namesrv)
-	require.Contains(t, result.Stdout, nodes[2].Broker+" is now the master", result.Stderr)
+	printed, tries := awaitTransfer(t, host, "-n", nodes[0].Namesrv)
+	if tries == 1 || !strings.Contains(printed, nodes[2].Broker+" is the master of broker-a already") { // a try that timed out may have worked
+		require.Contains(t, printed, nodes[2].Broker+" is now the master")
+	}
 	producer.Send(harness.Message(topic, "after"))
 	consumer.Expect("before", "after")
 	require.Regexp(t, nodes[2].Broker+` +master +yes +0 B`, harness.Run(t, "cluster", "status", "-b", nodes[2].Broker).Stdout)
 
+	awaitInSync(t, nodes[2], "broker-a", 3) // a master that stops tries only once
 	nodes[2].Stop()
 	require.Contains(t, nodes[2].Logs(), "transferred mastership before stopping")
 	awaitInSync(t, nodes[0], "broker-a", 2)
 	producer.Send(harness.Message(topic, "last"))
 	consumer.Expect("before", "after", "last")
-	require.Contains(t, harness.Run(t, "cluster", "transfer", host, "-n", nodes[0].Namesrv).Stderr, "not a running follower")
+	awaitRefusal(t, "not a running follower", "cluster", "transfer", host, "-n", nodes[0].Namesrv)
 }
 
 func TestDeadMasterIsReplacedAtAnotherAddress(t *testing.T) {
 	s := newSubnet(t)
 	nodes := s.startThree()
 	masterFirst(t, nodes...)
-	require.Zero(t, harness.Run(t, "cluster", "transfer", s.hosts(1), "-b", nodes[0].Broker).Status)
+	awaitTransfer(t, s.hosts(1), "-b", nodes[0].Broker)
 	conn := harness.Dial(t, nodes[0].Broker)
 	topic := conn.NewTopic(1)
 	conn.Send(topic, "kept")
-	require.Contains(t, harness.Run(t, "cluster", "remove", s.hosts(1), "-n", nodes[1].Namesrv).Stderr, "is running")
+	awaitRefusal(t, "is running", "cluster", "remove", s.hosts(1), "-n", nodes[1].Namesrv)
 
 	nodes[0].Kill()
 	awaitInSync(t, nodes[1], "broker-a", 2)
@@ -141,7 +167,11 @@ func TestNodeWithoutAMajorityServesReadsAndSaysWhyItTakesNoWrites(t *testing.T) 
 	survivor := nodes[1]
 	conn = harness.Dial(t, survivor.Broker)
 	harness.Await(t, "the cause", func() bool { return strings.Contains(survivor.Logs(), "the controller has no majority") })
-	require.ErrorContains(t, conn.Ask(harness.SendRequest(topic, "refused")).Err(), "no majority")
+	harness.Await(t, "a refusal that names it", func() bool { // that line may be from an earlier pause
+		err := conn.Ask(harness.SendRequest(topic, "refused")).Err()
+		require.Error(t, err)
+		return strings.Contains(err.Error(), "no majority")
+	})
 	require.Equal(t, []string{"kept"}, harness.Bodies(conn.ReadQueue(topic, 0)))
 
 	asker, err := client.Dial(t.Context(), survivor.Namesrv)
@@ -190,15 +220,17 @@ func TestClusterGrowsByAGroup(t *testing.T) {
 	topic := harness.Dial(t, first[0].Broker).NewTopic(1)
 	harness.Dial(t, second[1].Broker).Do(harness.TopicRequest(topic, 1))
 	for _, d := range []*harness.Daemon{first[1], second[0]} {
-		harness.Await(t, "both groups in a route", func() bool {
-			route := harness.Dial(t, d.Namesrv).Route(topic)
-			return route != nil && len(route.Brokers) == 2
-		})
+		awaitRoute(t, d.Namesrv, topic, 2)
 	}
 	require.Contains(t, harness.Run(t, "cluster", "transfer", "-n", first[0].Namesrv).Stderr, "choose one with --brokerName")
-	require.Zero(t, harness.Run(t, "cluster", "transfer", "--brokerName=broker-b", "-n", first[0].Namesrv).Status)
-	_, after := awaitInSync(t, second[0], "broker-b", 2)
-	require.NotEqual(t, before.Master, after.Master)
+	harness.Await(t, "a transfer", func() bool {
+		_, before = awaitInSync(t, first[0], "broker-b", 2) // a try that timed out may have worked
+		return harness.Run(t, "cluster", "transfer", "--brokerName=broker-b", "-n", first[0].Namesrv).Status == 0
+	})
+	harness.Await(t, "the other master", func() bool {
+		_, after := awaitInSync(t, second[0], "broker-b", 2)
+		return after.Master != before.Master
+	})
 }
 
 func TestPairWithAWitnessWritesAloneOnlyIfItOptsIn(t *testing.T) {
@@ -262,8 +294,6 @@ func TestRepairedFollowerCopiesItsMasterAfresh(t *testing.T) {
 	conn.Send(topic, "meanwhile")
 	follower.Restart()
 	masterFirst(t, nodes...)
-	harness.Await(t, "a transfer to it", func() bool {
-		return harness.Run(t, "cluster", "transfer", follower.Broker, "-b", nodes[0].Broker).Status == 0
-	})
+	awaitTransfer(t, follower.Broker, "-b", nodes[0].Broker)
 	require.Equal(t, []string{"damaged on one", "meanwhile"}, harness.Bodies(harness.Dial(t, follower.Broker).ReadQueue(topic, 0)))
 }

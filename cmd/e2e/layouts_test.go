@@ -80,11 +80,15 @@ func TestMastersShareATopicAndClientsOutliveEveryNameServer(t *testing.T) {
 	}
 	add("broker-a")
 	add("broker-b")
+	for _, namesrv := range l.addrs {
+		awaitRoute(t, namesrv, topic, 2)
+	}
 	first, brokers := sendNumbered(l.producer(), topic, "first", 8)
 	require.Len(t, brokers, 2)
 
 	l.nameServers[0].Kill()
 	add("broker-c")
+	awaitRoute(t, l.addrs[1], topic, 3)
 	p := l.producer()
 	second, brokers := sendNumbered(p, topic, "second", 12)
 	require.Len(t, brokers, 3, "a broker added live takes its share")
@@ -128,6 +132,7 @@ func TestProducerHearsOfAMissingSlaveWhichThenCatchesUp(t *testing.T) {
 	l := newLayout(t, 1)
 	master, slave := l.pair()
 	topic := harness.Dial(t, master.Broker).NewTopic(1)
+	awaitRoute(t, l.addrs[0], topic, 1)
 	p := l.producer()
 	p.Send(harness.Message(topic, "both"))
 	slave.Kill()
@@ -149,11 +154,11 @@ func TestNewGroupConsumesFromASlaveThatAloneKeepsTheRoute(t *testing.T) {
 	l := newLayout(t, 1)
 	master, slave := l.pair()
 	topic := harness.Dial(t, master.Broker).NewTopic(1)
+	awaitRoute(t, l.addrs[0], topic, 1)
 	bodies, _ := sendNumbered(l.producer(), topic, "m", 10)
 	master.Kill()
 	l.nameServers[0].Restart()
-	routes := harness.Dial(t, l.addrs[0])
-	harness.Await(t, "the slave's route", func() bool { return routes.Route(topic) != nil })
+	awaitRoute(t, l.addrs[0], topic, 1)
 	conn, group := harness.Dial(t, slave.Broker), harness.Name(t)
 	conn.AwaitOffset(topic, 0, 9)
 	conn.Do(harness.Member{ClientID: "client", Group: group, Topic: topic}.Heartbeat())

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"fmt"
+	"regexp"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -10,6 +11,16 @@ import (
 	"github.com/apogee-mq/apogee/cmd/e2e/harness"
 	"github.com/apogee-mq/apogee/messages/remoting"
 )
+
+// awaitRoute waits for a topic to be on that many brokers, each of which goes on without a name server that is slow.
+func awaitRoute(t *testing.T, namesrv, topic string, brokers int) {
+	t.Helper()
+	conn := harness.Dial(t, namesrv)
+	harness.Await(t, fmt.Sprintf("a route to %d brokers", brokers), func() bool {
+		route := conn.Route(topic)
+		return route == nil && brokers == 0 || route != nil && len(route.Brokers) == brokers
+	})
+}
 
 func TestNameServerDescribesTheCluster(t *testing.T) {
 	t.Parallel()
@@ -124,17 +135,16 @@ func TestBrokerWithTwoSeparateNameServers(t *testing.T) {
 	first, second := harness.StartCommand(t, "namesrv", nil), harness.StartCommand(t, "namesrv", nil)
 	d := harness.StartCommand(t, "broker", harness.Settings{"namesrvAddr": first.Namesrv + ";" + second.Namesrv})
 	broker := harness.Dial(t, d.Broker)
-	awaitRoute := func(namesrv *harness.Daemon, topic string, present bool) {
-		t.Helper()
-		conn := harness.Dial(t, namesrv.Namesrv)
-		harness.Await(t, fmt.Sprint("having a route to be ", present), func() bool { return (conn.Route(topic) != nil) == present })
-	}
 
 	var topic string
 	for range 10 {
 		topic = broker.NewTopic(1)
 		for _, namesrv := range []*harness.Daemon{first, second} {
-			require.NotNil(t, harness.Dial(t, namesrv.Namesrv).Route(topic), "a route as soon as the topic is acknowledged")
+			if harness.Dial(t, namesrv.Namesrv).Route(topic) == nil {
+				excuse := regexp.MustCompile(regexp.QuoteMeta(namesrv.Namesrv) + ".*slow to answer")
+				harness.Await(t, "the reason why an acknowledged topic had no route", func() bool { return excuse.MatchString(d.Logs()) })
+				awaitRoute(t, namesrv.Namesrv, topic, 1)
+			}
 		}
 	}
 	first.Producer().Send(harness.Message(topic, "through the first"))
@@ -143,12 +153,13 @@ func TestBrokerWithTwoSeparateNameServers(t *testing.T) {
 	first.Kill()
 	topic = harness.Name(t)
 	second.Producer().Send(harness.Message(topic, "without the first"))
+	awaitRoute(t, second.Namesrv, topic, 1)
 	second.Consumer(harness.Subscription{Topic: topic}).Expect("without the first")
 
 	first.Restart()
-	awaitRoute(first, topic, true)
+	awaitRoute(t, first.Namesrv, topic, 1)
 
 	d.Kill()
-	awaitRoute(first, topic, false)
-	awaitRoute(second, topic, false)
+	awaitRoute(t, first.Namesrv, topic, 0)
+	awaitRoute(t, second.Namesrv, topic, 0)
 }

@@ -16,6 +16,9 @@ import (
 	"github.com/apogee-mq/apogee/messages/remoting"
 )
 
+// leeway is for a few requests that must beat a timer, even if the machine pauses for three seconds.
+const leeway = 4 * time.Second
+
 func deliverAt(due time.Time) fields {
 	return harness.Properties("TIMER_DELIVER_MS", strconv.FormatInt(due.UnixMilli(), 10))
 }
@@ -34,9 +37,9 @@ func TestGoClientDelaysByLevel(t *testing.T) {
 func TestTimersFireInOrderOfDueTimeAndAfterAKill(t *testing.T) {
 	t.Parallel()
 	d := harness.StartWith(t, nil)
-	broker, due := harness.Dial(t, d.Broker), time.Now().Add(2*time.Second)
+	broker := harness.Dial(t, d.Broker)
 	topic, largest := broker.NewTopic(2), strings.Repeat("x", 4<<20)
-	inQueue1 := fields{"queueId": 1}
+	inQueue1, due := fields{"queueId": 1}, time.Now().Add(leeway+time.Second) // the largest takes a while
 	broker.Do(harness.SendRequest(topic, "in 399 days", deliverAt(due.Add(399*24*time.Hour)), inQueue1))
 	broker.Do(harness.SendRequest(topic, "last", deliverAt(due.Add(time.Millisecond)), inQueue1))
 	broker.Do(harness.SendRequest(topic, largest, deliverAt(due), inQueue1))
@@ -90,7 +93,7 @@ func TestABatchThatItsHeaderHoldsBackIsRefused(t *testing.T) {
 func TestRecallSucceedsOnlyForAPendingTimer(t *testing.T) {
 	t.Parallel()
 	broker := harness.Dial(t, harness.StartWith(t, nil).Broker)
-	topic, other, due := broker.NewTopic(1), broker.NewTopic(1), time.Now().Add(2*time.Second)
+	topic, other, due := broker.NewTopic(1), broker.NewTopic(1), time.Now().Add(leeway)
 	recall := func(topic, handle string) harness.Response {
 		return broker.Ask(harness.Request(remoting.RecallMessage, fields{"topic": topic, "recallHandle": handle}))
 	}

@@ -168,34 +168,37 @@ func TestTransactionGoesWithItsTopic(t *testing.T) {
 }
 
 func TestSettledTransactionsAreNotCheckedAndImmunityUsesUpNoChecks(t *testing.T) {
-	d, broker, topic := checkingDaemon(t, "50ms", "50ms", "2")
-	p, sentAt := dialProducer(t, d, "shop"), time.Now()
-	broker.Do(p.send(topic, "settled", record.PropertyCheckImmunity, "2").end(outcomeCommit))
-	immune := p.send(topic, "immune", record.PropertyCheckImmunity, "2")
+	d, broker, topic := checkingDaemon(t, "50ms", "50ms", "1000")
+	p, immunity := dialProducer(t, d, "shop"), fmt.Sprint(leeway.Seconds())
+	broker.Do(p.send(topic, "settled", record.PropertyCheckImmunity, immunity).end(outcomeCommit))
+	sentAt := time.Now()
+	immune := p.send(topic, "immune", record.PropertyCheckImmunity, immunity)
 
 	checked, times := p.nextCheck()
 	require.Equal(t, immune, checked)
 	require.Equal(t, "1", times)
-	require.GreaterOrEqual(t, time.Since(sentAt), 1999*time.Millisecond)
+	require.GreaterOrEqual(t, time.Since(sentAt), leeway-time.Millisecond)
 	broker.Ask(immune.end(outcomeRollback)).Expect(remoting.IllegalOperation)
 	p.answer(immune, outcomeCommit)
 	require.Equal(t, []string{"settled", "immune"}, harness.Bodies(broker.ReadQueue(topic, 0)))
 }
 
 func TestChecksAreCountedAcrossRestartsAndOnlyWithAProducer(t *testing.T) {
-	d, _, topic := checkingDaemon(t, "0", "1s", "3")
+	d, _, topic := checkingDaemon(t, "0", "1h", "3")
 	p := dialProducer(t, d, "shop")
 	h := p.send(topic, "doubtful")
 	p.expectCheck(h, "1", outcomeUnknown)
+	d.Options.Settings["transactionCheckInterval"] = "100ms" // only now, so that no second check comes before the kill
 	d.Restart()
 
 	// Another group's transaction goes through all of its checks while this one has no producer.
-	broker := harness.Dial(t, d.Broker)
 	dialProducer(t, d, "other").send(topic, "clock")
-	broker.AwaitOffset(catalog.AbandonedTransactionsTopic, 0, 0)
+	harness.Dial(t, d.Broker).AwaitOffset(catalog.AbandonedTransactionsTopic, 0, 0)
 
+	d.Options.Settings["transactionCheckMax"] = "1000" // so that a slow answer is still in time
+	d.Restart()
 	dialProducer(t, d, "shop").heartbeat().expectCheck(h, "2", outcomeCommit)
-	require.Equal(t, []string{"doubtful"}, harness.Bodies(broker.ReadQueue(topic, 0)))
+	require.Equal(t, []string{"doubtful"}, harness.Bodies(harness.Dial(t, d.Broker).ReadQueue(topic, 0)))
 }
 
 func TestAbandonedTransactionIsResumedOnce(t *testing.T) {
@@ -206,6 +209,7 @@ func TestAbandonedTransactionIsResumedOnce(t *testing.T) {
 	p.expectCheck(h, "2", outcomeUnknown)
 	broker.AwaitOffset(catalog.AbandonedTransactionsTopic, 0, 0)
 	d.Stop()
+	d.Options.Settings["transactionCheckMax"] = "1000" // so that a slow answer is still in time
 	d.Restart()
 
 	broker = harness.Dial(t, d.Broker)
