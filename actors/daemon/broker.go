@@ -11,6 +11,7 @@ import (
 	"github.com/apogee-mq/apogee/actors/frontend"
 	"github.com/apogee-mq/apogee/actors/journal"
 	"github.com/apogee-mq/apogee/actors/registrar"
+	"github.com/apogee-mq/apogee/cluster/ports"
 	"github.com/apogee-mq/apogee/netio"
 	"github.com/apogee-mq/apogee/storage"
 )
@@ -46,7 +47,7 @@ func (d *Daemon) startBroker(j *journal.Journal) error {
 	if err != nil {
 		return err
 	}
-	d.brokerAddr = netip.AddrPortFrom(d.cfg.BrokerIP1, netio.PortOf(main))
+	d.brokerAddr = netip.AddrPortFrom(d.cfg.BrokerIP1, ports.Of(main))
 	b := broker.New(d.cfg, d.brokerAddr, d.tree, j, d.log)
 	routes := &routes{}
 	b.Catalog.Routes = routes

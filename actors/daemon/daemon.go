@@ -22,6 +22,7 @@ import (
 	"github.com/apogee-mq/apogee/actors/registry"
 	"github.com/apogee-mq/apogee/actors/settings"
 	"github.com/apogee-mq/apogee/actors/supervise"
+	"github.com/apogee-mq/apogee/cluster/ports"
 	"github.com/apogee-mq/apogee/netio"
 	"github.com/apogee-mq/apogee/storage"
 	"github.com/apogee-mq/apogee/storage/disk"
@@ -138,7 +139,7 @@ func (d *Daemon) startNameServer() error {
 	d.registry = r
 	r.ReportTo(d.refusals)
 	d.onClose(always(r.Close))
-	listener, err := netio.Bind(d.bindAddr(d.cfg.NamesrvListenPort))
+	listener, err := ports.Bind(d.bindAddr(d.cfg.NamesrvListenPort))
 	if err != nil {
 		return fmt.Errorf("starting the name server: %w", err)
 	}

@@ -11,7 +11,7 @@ import (
 	"syscall"
 
 	"github.com/apogee-mq/apogee/actors/settings"
-	"github.com/apogee-mq/apogee/netio"
+	"github.com/apogee-mq/apogee/cluster/ports"
 )
 
 // vipDistance is how far below the broker's port RocketMQ's "VIP channel" dials.
@@ -20,7 +20,7 @@ const vipDistance = 2
 // bindBroker opens the broker's port and its VIP port. That comes before the broker exists, since the port goes into
 // every message id.
 func (d *Daemon) bindBroker() (main, vip *net.TCPListener, err error) {
-	if main, vip, err = netio.BindPair(d.bindAddr(d.cfg.ListenPort), vipDistance); err != nil {
+	if main, vip, err = ports.BindPair(d.bindAddr(d.cfg.ListenPort), vipDistance); err != nil {
 		return nil, nil, fmt.Errorf("starting the broker: %w", err)
 	}
 	d.onClose(always(func() { _, _ = main.Close(), vip.Close() })) // their server may have
@@ -51,7 +51,7 @@ func (d *Daemon) tryPortsForNewStore() error {
 		if u.port <= 0 { // off, or any free one
 			continue
 		}
-		if err := netio.TryBind(d.bindAddr(u.port)); err != nil {
+		if err := ports.TryBind(d.bindAddr(u.port)); err != nil {
 			return fmt.Errorf("%s: %w", u.doing, err)
 		}
 	}
@@ -69,9 +69,9 @@ func (d *Daemon) listenBeside(key string, port settings.SidePort, usual int) (*n
 	case port == settings.AutoPort:
 		number = usual
 	}
-	listener, err := netio.Bind(d.bindAddr(number))
+	listener, err := ports.Bind(d.bindAddr(number))
 	if port == settings.AutoPort && errors.Is(err, syscall.EADDRINUSE) {
-		if listener, err = netio.Bind(d.bindAddr(0)); err == nil {
+		if listener, err = ports.Bind(d.bindAddr(0)); err == nil {
 			d.log.Warn().Stringer("address", listener.Addr()).Msgf("port %d is taken, so a free one is used; set %s to keep to one", usual, key)
 		}
 	}
@@ -87,7 +87,7 @@ func (d *Daemon) addrOf(listener *net.TCPListener) netip.AddrPort {
 	if listener == nil {
 		return netip.AddrPort{}
 	}
-	return netip.AddrPortFrom(d.cfg.BindAddress, netio.PortOf(listener))
+	return netip.AddrPortFrom(d.cfg.BindAddress, ports.Of(listener))
 }
 
 func (d *Daemon) mainPort() int {

@@ -20,6 +20,7 @@ import (
 	"github.com/apogee-mq/apogee/actors/registry"
 	"github.com/apogee-mq/apogee/actors/settings"
 	"github.com/apogee-mq/apogee/actors/supervise"
+	"github.com/apogee-mq/apogee/cluster/ports"
 	"github.com/apogee-mq/apogee/messages/remoting"
 	"github.com/apogee-mq/apogee/netio"
 	"github.com/apogee-mq/apogee/netio/client"
@@ -62,7 +63,7 @@ func startNameServer(t *testing.T, addr string, intercept func(netio.Call, *remo
 	var err error
 	n.registry, err = registry.Start(newTree(t), settings.Config{KVConfigPath: filepath.Join(t.TempDir(), "kv")}, zerolog.Nop())
 	require.NoError(t, err)
-	listener, err := netio.Bind(netip.MustParseAddrPort(addr))
+	listener, err := ports.Bind(netip.MustParseAddrPort(addr))
 	require.NoError(t, err)
 	n.server, err = netio.Serve(netio.Config{Log: zerolog.Nop()}, n, listener)
 	require.NoError(t, err)

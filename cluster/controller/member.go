@@ -19,6 +19,7 @@ import (
 	"github.com/rs/zerolog"
 	"go.etcd.io/bbolt"
 
+	"github.com/apogee-mq/apogee/cluster/ports"
 	"github.com/apogee-mq/apogee/cluster/wait"
 	"github.com/apogee-mq/apogee/storage/disk"
 )
@@ -43,7 +44,7 @@ type Member struct {
 	ctx      context.Context
 	cancel   func()
 	workers  sync.WaitGroup
-	listener net.Listener
+	listener *net.TCPListener
 	stream   *stream
 	client   *Client
 	store    *raftboltdb.BoltStore
@@ -81,7 +82,7 @@ func (m *Member) open() error {
 	if err != nil {
 		return err
 	}
-	if m.listener, err = new(net.ListenConfig).Listen(m.ctx, "tcp", netip.AddrPortFrom(m.cfg.Local, uint16(port)).String()); err != nil {
+	if m.listener, err = ports.Bind(netip.AddrPortFrom(m.cfg.Local, uint16(port))); err != nil {
 		return err
 	}
 	if err := m.openStore(); err != nil {

@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"github.com/rs/zerolog"
+
+	"github.com/apogee-mq/apogee/cluster/ports"
 )
 
 // MaxStrangers is how many connections to a [Port] may be in their handshake at once.
@@ -28,7 +30,7 @@ type Port struct {
 
 // Listen opens the port until ctx ends, and returns its number.
 func (p Port) Listen(ctx context.Context, addr netip.AddrPort, workers *sync.WaitGroup) (uint16, error) {
-	listener, err := net.ListenTCP("tcp", net.TCPAddrFromAddrPort(addr))
+	listener, err := ports.Bind(addr)
 	if err != nil {
 		return 0, err
 	}
@@ -42,7 +44,7 @@ func (p Port) Listen(ctx context.Context, addr netip.AddrPort, workers *sync.Wai
 			}
 		})
 	})
-	return listener.Addr().(*net.TCPAddr).AddrPort().Port(), nil
+	return ports.Of(listener), nil
 }
 
 func (p Port) greet(socket net.Conn, known func()) error {

@@ -24,7 +24,7 @@ func runDaemon(config settings.Config, command settings.Command, log zerolog.Log
 	return runUntilSignalled(signals, log, func(stop <-chan struct{}) error {
 		d, err := daemon.Start(config, role, log)
 		if errors.Is(err, syscall.EADDRINUSE) {
-			return fmt.Errorf("%w\nanother program has that port, perhaps RocketMQ or another Apogee; stop it, or choose other ports with listenPort and namesrvListenPort", err)
+			return fmt.Errorf("%w\nanother program has that port, perhaps RocketMQ or another Apogee; stop it, or choose another port", err)
 		}
 		if err != nil {
 			return err

@@ -1,4 +1,5 @@
-package netio
+// Package ports opens the ports that clients and peers dial.
+package ports
 
 import (
 	"errors"
@@ -20,8 +21,8 @@ func Bind(addr netip.AddrPort) (*net.TCPListener, error) {
 	return listener, err
 }
 
-// PortOf is the port that a listener got.
-func PortOf(listener *net.TCPListener) uint16 { return addrPortOf(listener.Addr()).Port() }
+// Of is the port that a listener got.
+func Of(listener *net.TCPListener) uint16 { return listener.Addr().(*net.TCPAddr).AddrPort().Port() }
 
 // TryBind fails as [Bind] would, and leaves the port free.
 func TryBind(addr netip.AddrPort) error {
@@ -38,7 +39,7 @@ func BindPair(addr netip.AddrPort, distance uint16) (upper, lower *net.TCPListen
 		if upper, err = Bind(addr); err != nil {
 			break
 		}
-		if lower, err = Bind(netip.AddrPortFrom(addr.Addr(), PortOf(upper)-distance)); err == nil {
+		if lower, err = Bind(netip.AddrPortFrom(addr.Addr(), Of(upper)-distance)); err == nil {
 			return upper, lower, nil
 		}
 		if _ = upper.Close(); addr.Port() != 0 {

@@ -1,4 +1,4 @@
-package netio
+package ports
 
 import (
 	"net/netip"
@@ -15,8 +15,8 @@ func TestFreePairIsHeldFromTheStart(t *testing.T) {
 	require.NoError(t, err)
 	defer upper.Close()
 	defer lower.Close()
-	require.Equal(t, PortOf(upper)-2, PortOf(lower))
-	require.ErrorIs(t, TryBind(addrPortOf(lower.Addr())), syscall.EADDRINUSE)
+	require.Equal(t, Of(upper)-2, Of(lower))
+	require.ErrorIs(t, TryBind(netip.MustParseAddrPort(lower.Addr().String())), syscall.EADDRINUSE)
 }
 
 func TestPairWithAPortInUseNamesItAndKeepsNeither(t *testing.T) {
