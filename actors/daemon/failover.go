@@ -16,6 +16,7 @@ import (
 	"github.com/apogee-mq/apogee/cluster/controller"
 	"github.com/apogee-mq/apogee/cluster/replication"
 	"github.com/apogee-mq/apogee/messages/remoting"
+	"github.com/apogee-mq/apogee/netio/certs"
 	"github.com/apogee-mq/apogee/netio/client"
 	"github.com/apogee-mq/apogee/netio/relay"
 )
@@ -60,6 +61,7 @@ func (d *Daemon) startWitness() error {
 	if err != nil {
 		return err
 	}
+	certs.WarnIfShared(d.cfg.ClusterSecretFile, "clusterSecretFile", d.log)
 	return c.startMember()
 }
 

@@ -112,8 +112,8 @@ func replicationKeys() Section {
 			Value: size(func(c *Config) *int64 { return &c.SlaveReadLag }, 0, humanize.PiByte),
 		},
 		{
-			Name: "clusterSecretFile", Commands: withBroker,
-			Doc:   "File with the secret that replicas prove to each other. They need one to listen beyond loopback",
+			Name: "clusterSecretFile", Commands: everyCommand,
+			Doc:   "File with the secret that replicas and peers prove to each other. They need one to listen beyond loopback",
 			Value: optional(path(func(c *Config) *string { return &c.ClusterSecretFile })),
 		},
 		guard("asyncLearner", "a replica that never counts as a copy", "false"),
