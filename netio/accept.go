@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/apogee-mq/apogee/messages/auth"
 	"github.com/apogee-mq/apogee/messages/remoting"
 )
 
@@ -61,15 +62,16 @@ func (s *Server) newConn(remote netip.AddrPort) *Conn {
 
 // Connect opens a connection that never leaves this process, and so needs no TLS.
 func (s *Server) Connect() (net.Conn, error) {
-	return s.connectWithin(netip.AddrPortFrom(netip.AddrFrom4([4]byte{127, 0, 0, 1}), 0), true)
+	return s.connectWithin(netip.AddrPortFrom(netip.AddrFrom4([4]byte{127, 0, 0, 1}), 0), true, nil)
 }
 
-// ConnectFor is [Server.Connect] on behalf of a client of another port. It has that client's address, and is not [Conn.Own].
-func (s *Server) ConnectFor(client netip.AddrPort) (net.Conn, error) {
-	return s.connectWithin(client, false)
+// ConnectFor is [Server.Connect] on behalf of a client of another port. It has that client's address and the user that
+// it has proved there, and is not [Conn.Own].
+func (s *Server) ConnectFor(client netip.AddrPort, proved *auth.Account) (net.Conn, error) {
+	return s.connectWithin(client, false, proved)
 }
 
-func (s *Server) connectWithin(from netip.AddrPort, own bool) (net.Conn, error) {
+func (s *Server) connectWithin(from netip.AddrPort, own bool, proved *auth.Account) (net.Conn, error) {
 	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM, 0)
 	if err != nil {
 		return nil, fmt.Errorf("connecting within the process: %w", err)
@@ -77,7 +79,7 @@ func (s *Server) connectWithin(from netip.AddrPort, own bool) (net.Conn, error) 
 	near, nearErr := connOf(pair[0])
 	far, farErr := connOf(pair[1])
 	if err = errors.Join(nearErr, farErr); err == nil {
-		err = s.enrollWithin(far, from, own)
+		err = s.enrollWithin(far, from, own, proved)
 	}
 	if err == nil {
 		return near, nil
@@ -96,7 +98,7 @@ func connOf(descriptor int) (net.Conn, error) {
 	return net.FileConn(file)
 }
 
-func (s *Server) enrollWithin(socket net.Conn, from netip.AddrPort, own bool) error {
+func (s *Server) enrollWithin(socket net.Conn, from netip.AddrPort, own bool, proved *auth.Account) error {
 	s.running.RLock()
 	defer s.running.RUnlock()
 	if s.stopped {
@@ -104,6 +106,7 @@ func (s *Server) enrollWithin(socket net.Conn, from netip.AddrPort, own bool) er
 	}
 	c := s.newConn(from)
 	c.own, c.transport = own, plainText
+	c.SignedBy.Store(proved)
 	_, err := s.loops.EnrollContext(socket, c)
 	return err
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/panjf2000/gnet/v2"
 
 	"github.com/apogee-mq/apogee/cluster/wait"
+	"github.com/apogee-mq/apogee/messages/auth"
 	"github.com/apogee-mq/apogee/messages/remoting"
 )
 
@@ -24,6 +25,9 @@ type Conn struct {
 	closed atomic.Bool // changes under mu
 	ctx    context.Context
 	cancel context.CancelFunc
+
+	// SignedBy is the last user to prove itself here.
+	SignedBy atomic.Pointer[auth.Account]
 
 	mayReceive func(remoting.Command) bool // set as the connection opens
 	opaque     atomic.Int32                // of the last request to the client

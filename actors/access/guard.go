@@ -119,11 +119,20 @@ type Caller struct {
 	SignedBy *atomic.Pointer[auth.Account]
 }
 
+// hasProved goes by the credentials, since a change of rules or a recovery replaces the account.
+func (c Caller) hasProved(account *auth.Account) bool {
+	if c.SignedBy == nil {
+		return false
+	}
+	proved := c.SignedBy.Load()
+	return proved != nil && proved.Credentials == account.Credentials
+}
+
 // admit tells a stranger nothing about which users exist, and one who has guessed too often nothing at all.
 func (g *Guard) admit(c Caller, account *auth.Account, name string, knowsPassword bool) (*auth.Account, error) {
 	right := account != nil && knowsPassword
 	switch {
-	case right && c.SignedBy != nil && c.SignedBy.Load() == account:
+	case right && !account.Disabled && c.hasProved(account):
 		return account, nil
 	case !g.guesses.allow(c.From, name, right, time.Now()):
 		return nil, auth.ErrTooManyGuesses

@@ -3,7 +3,6 @@ package access
 import (
 	"errors"
 	"slices"
-	"sync/atomic"
 
 	"github.com/apogee-mq/apogee/messages/auth"
 	"github.com/apogee-mq/apogee/messages/remoting"
@@ -43,8 +42,6 @@ type session struct {
 	conn  *netio.Conn
 	check check
 
-	signedBy atomic.Pointer[auth.Account] // the last user to prove itself
-
 	// What is known of the last name given, as of one version of the table.
 	table   *state.Accounts
 	version uint64
@@ -79,7 +76,9 @@ var errUnsigned = &remoting.Error{Status: remoting.NoPermission, Remark: auth.Re
 func (s *session) identify(request *remoting.Frame) (*auth.Account, error) {
 	user, err := s.authenticate(request)
 	if err != nil && slices.Contains(s.guard.cfg.AuthenticationWhitelist, request.Code) {
-		return &auth.Account{}, nil // the name that it gave proves nothing
+		// The name that it gave proves nothing. If it were passed on, a master would count it as this node's guess.
+		request.Fields = slices.DeleteFunc(request.Fields, func(f remoting.Field) bool { return string(f.Key) == auth.FieldUser })
+		return &auth.Account{}, nil
 	}
 	return user, err
 }
@@ -90,7 +89,7 @@ func (s *session) authenticate(request *remoting.Frame) (*auth.Account, error) {
 		return nil, errUnsigned
 	}
 	s.lookUp(name[:min(len(name), auth.MaxUserName+1)])
-	return s.guard.admit(Caller{s.conn.RemoteAddr(), &s.signedBy}, s.account, s.name, s.signer.Verify(request))
+	return s.guard.admit(Caller{s.conn.RemoteAddr(), &s.conn.SignedBy}, s.account, s.name, s.signer.Verify(request))
 }
 
 func (s *session) lookUp(name []byte) {
@@ -151,7 +150,7 @@ func (s *session) mayReceive(notice remoting.Command) bool {
 
 // currentUser is nil unless the last good signature would still be accepted.
 func (s *session) currentUser() *auth.Account {
-	signedBy := s.signedBy.Load()
+	signedBy := s.conn.SignedBy.Load()
 	if signedBy == nil {
 		return nil
 	}

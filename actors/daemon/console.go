@@ -32,10 +32,10 @@ func (d *Daemon) connectVisitor(user *auth.Account, from netip.AddrPort) *admin.
 	elsewhere := d.dialer().Via
 	dialer := client.Dialer{Credentials: user.Credentials, Via: func(ctx context.Context, addr string) (net.Conn, error) {
 		if addr == d.routeAddr() {
-			return d.security.ownBroker.ConnectFor(from)
+			return d.security.ownBroker.ConnectFor(from, user)
 		}
 		if own := d.security.ownNameServer.Load(); own != nil && addr == d.ownNameServerAddr() {
-			return own.ConnectFor(from)
+			return own.ConnectFor(from, user)
 		}
 		return elsewhere(ctx, addr)
 	}}
