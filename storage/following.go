@@ -94,7 +94,7 @@ func (s *Store) cutDamage(intact int64, damage *commitlog.DamageError) error {
 	}
 	o := s.o
 	o.FS = s.files
-	if can, err := canCut(o, s.log, intact); err != nil || !can {
+	if can, err := canCut(o, s.log, intact, s.Gaps.End()); err != nil || !can {
 		return errors.Join(damage, err)
 	}
 	if err := cut(o, s.log, intact); err != nil {
@@ -161,8 +161,8 @@ func (s *Store) CaughtUp() error {
 }
 
 // Cut drops a follower's log after a position between batches, for good. If no snapshot would be left to start
-// from, it empties the store. No store may be writing to the directory.
-func Cut(o Options, position int64) error {
+// from, it empties the store. gapsEnd is its [state.Gaps.End]. No store may be writing to the directory.
+func Cut(o Options, position, gapsEnd int64) error {
 	m, err := readManifest(o.FS, o.Dir)
 	if err != nil {
 		return err
@@ -171,7 +171,7 @@ func Cut(o Options, position int64) error {
 	if err != nil {
 		return err
 	}
-	can, err := canCut(o, log, position)
+	can, err := canCut(o, log, position, gapsEnd)
 	if can {
 		err = cut(o, log, position)
 	} else if err == nil {
@@ -180,10 +180,11 @@ func Cut(o Options, position int64) error {
 	return errors.Join(err, log.Close())
 }
 
-func canCut(o Options, log *commitlog.Log, position int64) (bool, error) {
+func canCut(o Options, log *commitlog.Log, position, gapsEnd int64) (bool, error) {
 	snapshots, err := listSnapshots(o.FS, o.Dir)
 	usable := func(at int64) bool { return log.Start() <= at && at <= position }
-	return err == nil && (log.Start() == 0 || slices.ContainsFunc(snapshots, usable)), err
+	whole := log.Start() == 0 && gapsEnd == 0
+	return err == nil && (whole || slices.ContainsFunc(snapshots, usable)), err
 }
 
 // cut first removes whatever says that the log is longer.

@@ -88,7 +88,7 @@ func TestCutSurvivesAPowerLossAtAnyPoint(t *testing.T) {
 		require.NoError(t, b.CaughtUp())
 		b.close()
 		happened := files.FailAt(nth, faultdisk.Op.Changes, faultdisk.ErrPowerOff)
-		err := storage.Cut(b.o, ends[4])
+		err := storage.Cut(b.o, ends[4], 0)
 		interrupted = happened()
 		b.losePower(files)
 		require.False(t, b.Suspect())

@@ -255,7 +255,8 @@ func TestTopicAndGroupWhoseMakingIsLostKeepTheirMessagesAndOffsets(t *testing.T)
 	}
 }
 
-func TestCopyOfARepairedLogWithoutSnapshotsUsesNoOffsetTwice(t *testing.T) {
+// repairedOfItsLastMessage has topic A, in which "kept" is left.
+func repairedOfItsLastMessage(t *testing.T) *bench {
 	b := newBench(t, faultdisk.New(0), "/store").mustOpen()
 	b.commit(putTopic(nil, "A"))
 	b.send("A", "kept")
@@ -265,12 +266,23 @@ func TestCopyOfARepairedLogWithoutSnapshotsUsesNoOffsetTwice(t *testing.T) {
 	data := b.image()[segment]
 	b.put(segment, flipped(data, bytes.Index(data, []byte("lost"))))
 	b.repair()
+	return b
+}
 
-	copied := b.image()
+func TestRepairedLogThatIsCutBelowItsSnapshotsStartsEmpty(t *testing.T) {
+	b := repairedOfItsLastMessage(t).mustOpen()
+	gapsEnd := b.Gaps.End()
+	b.close()
+	require.NoError(t, storage.Cut(b.o, gapsEnd-commitlog.HeaderSize, gapsEnd))
+	require.Zero(t, b.mustOpen().end())
+}
+
+func TestCopyOfARepairedLogWithoutSnapshotsUsesNoOffsetTwice(t *testing.T) {
+	copied := repairedOfItsLastMessage(t).image()
 	for _, path := range slices.Concat(copied.in("snapshot"), copied.in("damaged")) {
 		delete(copied, path)
 	}
-	b = copied.restore(t, 0)
+	b := copied.restore(t, 0)
 	require.ErrorContains(t, b.open(), "no intact snapshot")
 	require.NotEmpty(t, b.repair().Damage)
 	b.mustOpen()

@@ -84,7 +84,7 @@ func (r *Replica) meet(ctx context.Context, conn *replication.Conn, epoch uint32
 		return r.stream(ctx, newLink(conn, g), w.End)
 	case replication.Cut:
 		log.Msg("dropping the end of the log, which the master does not have")
-		change = func(o storage.Options) (int64, error) { return w.From, storage.Cut(o, w.From) }
+		change = func(o storage.Options) (int64, error) { return w.From, storage.Cut(o, w.From, g.Gaps.End()) }
 	case replication.Empty:
 		log.Msg("starting an empty copy of the master's log")
 		change = func(o storage.Options) (int64, error) { return 0, storage.Empty(o, w.LogID) }
