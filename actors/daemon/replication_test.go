@@ -105,7 +105,7 @@ func (l *logLines) has(text string) func() bool {
 }
 
 func TestSendStatusesSayWhichCopyIsMissing(t *testing.T) {
-	master := startMaster(t, settings.SyncMaster, func(c *settings.Config) { c.SlaveTimeout, c.SyncFlushTimeout = 500*time.Millisecond, time.Second })
+	master := startMaster(t, settings.SyncMaster, func(c *settings.Config) { c.SlaveTimeout, c.SyncFlushTimeout = 2*time.Second, 3*time.Second })
 	sendExpecting(t, master, "alone", remoting.SlaveNotAvailable)
 	slave := startSlave(t, master, 1)
 	sendExpecting(t, master, "safe", remoting.Success)
@@ -115,9 +115,10 @@ func TestSendStatusesSayWhichCopyIsMissing(t *testing.T) {
 	awaitSlaves(t, master, 1)
 	release = holdLogSyncs(t, master)
 	sendExpecting(t, master, "slow disk", remoting.FlushDiskTimeout)
+	sendExpecting(t, master, "behind it", remoting.FlushDiskTimeout)
 	release()
 	for _, rig := range []*daemontest.Rig{master, slave} {
-		awaitBodies(rig, "alone", "safe", "slow slave", "slow disk")
+		awaitBodies(rig, "alone", "safe", "slow slave", "slow disk", "behind it")
 	}
 	require.ErrorContains(t, slave.Ask(daemontest.SendRequest("t", 0, "refused")).Err(), "slave")
 }
@@ -169,6 +170,7 @@ func TestSlaveDropsWhatItsMasterLostBeforeSyncing(t *testing.T) {
 		return status.HAClientRuntimeInfo.MaxOffset > 40<<10
 	})
 	require.Len(t, slave.ReadQueue("t", 0), 1, "it is not committed")
+	master.Disk.KeepOnlySynced()
 	master.Disk.CutPower()
 	release()
 	master.PowerLoss()

@@ -21,6 +21,8 @@ const (
 	fullBatch = 128 << 10
 	// vouchAfter is how long the log idles before an empty batch records that its tail is on disk.
 	vouchAfter = time.Second
+	// longestGathering is how long a replica's appends wait for a slow sync. HA-sync can time out only what is written.
+	longestGathering = 50 * time.Millisecond
 )
 
 // mailboxDrained is sent to itself behind the appends that are to share a batch.
@@ -66,6 +68,7 @@ func (a *Actor) Receive(ctx actor.Context) {
 			a.start()
 		}
 	case supervise.Wake:
+		a.write()
 		a.vouch()
 	case *actor.Restarting:
 		a.failOpen(supervise.ErrRestarting)
@@ -88,12 +91,17 @@ func (a *Actor) add(m *messages.Append) {
 		m.Fail(err)
 		return
 	}
-	a.appender.Add(m.Entries, time.Now().UnixMilli())
+	now := time.Now()
+	a.appender.Add(m.Entries, now.UnixMilli())
 	a.open = append(a.open, m)
-	if a.appender.Pending() >= fullBatch {
+	switch {
+	case a.appender.Pending() >= fullBatch:
 		a.write()
-	} else if !a.syncing() {
+	case !a.syncing():
 		a.mark()
+	}
+	if a.generation.Replicated && len(a.open) == 1 {
+		a.self.WakeBy(now.Add(longestGathering))
 	}
 }
 

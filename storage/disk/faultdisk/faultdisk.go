@@ -25,6 +25,7 @@ type Disk struct {
 	handles  int
 
 	off, ignoreSyncs bool
+	keepOnlySynced   bool
 	intercept        func(Op) error
 	stalled          chan struct{}
 }
@@ -86,8 +87,18 @@ func (d *Disk) Reboot() *Disk {
 	return next
 }
 
+// KeepOnlySynced leaves nothing to chance at the next [Disk.Reboot].
+func (d *Disk) KeepOnlySynced() {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.keepOnlySynced = true
+}
+
 // luck decides which unsynced changes of one file or directory survive: none, all, the first few, or any.
 func (d *Disk) luck() func() bool {
+	if d.keepOnlySynced {
+		return func() bool { return false }
+	}
 	if d.random.IntN(4) == 0 {
 		left := d.random.IntN(8)
 		return func() bool { left--; return left >= 0 }
