@@ -22,8 +22,9 @@ const (
 	// calmChecks is for how many intervals a trouble must stay away to be resolved.
 	calmChecks = 15
 	// restFactor keeps the checks of a large broker to about a fiftieth of one core.
-	restFactor  = 50
-	longestRest = time.Minute
+	restFactor = 50
+	// A rest is no longer than either of these, since a check also looks slow when the machine pauses.
+	longestRest, mostChecksSkipped = time.Minute, 30
 )
 
 // Config is what to look at, and whom to tell.
@@ -93,7 +94,8 @@ func (w *watchman) Receive(ctx actor.Context) {
 func (m *Monitor) look() {
 	if now := time.Now(); !now.Before(m.restUntil) {
 		m.check(now)
-		m.restUntil = now.Add(min(restFactor*(time.Since(now)-m.checker.waited), longestRest))
+		rest := restFactor * (time.Since(now) - m.checker.waited)
+		m.restUntil = now.Add(min(rest, longestRest, mostChecksSkipped*m.cfg.Settings().MonitorInterval))
 	}
 	if b := m.cfg.Broker; b != nil {
 		samples := *m.samples.Load()
