@@ -255,31 +255,37 @@ func TestTopicAndGroupWhoseMakingIsLostKeepTheirMessagesAndOffsets(t *testing.T)
 	}
 }
 
-// repairedOfItsLastMessage has topic A, in which "kept" is left.
-func repairedOfItsLastMessage(t *testing.T) *bench {
+// copyOfARepairedStore has topic A, in which only "kept" is left, which ends at keptEnd.
+func copyOfARepairedStore(t *testing.T) (copied image, keptEnd int64) {
 	b := newBench(t, faultdisk.New(0), "/store").mustOpen()
 	b.commit(putTopic(nil, "A"))
 	b.send("A", "kept")
+	keptEnd = b.end()
 	b.send("A", "lost")
 	b.stop()
 	segment := b.image().in("commitlog")[0]
 	data := b.image()[segment]
 	b.put(segment, flipped(data, bytes.Index(data, []byte("lost"))))
 	b.repair()
-	return b
+	copied = b.image()
+	for _, path := range copied.in("damaged") {
+		delete(copied, path)
+	}
+	return copied, keptEnd
 }
 
 func TestRepairedLogThatIsCutBelowItsSnapshotsStartsEmpty(t *testing.T) {
-	b := repairedOfItsLastMessage(t).mustOpen()
+	copied, keptEnd := copyOfARepairedStore(t)
+	b := copied.restore(t, 0).mustOpen()
 	gapsEnd := b.Gaps.End()
 	b.close()
-	require.NoError(t, storage.Cut(b.o, gapsEnd-commitlog.HeaderSize, gapsEnd))
+	require.NoError(t, storage.Cut(b.o, keptEnd, gapsEnd))
 	require.Zero(t, b.mustOpen().end())
 }
 
 func TestCopyOfARepairedLogWithoutSnapshotsUsesNoOffsetTwice(t *testing.T) {
-	copied := repairedOfItsLastMessage(t).image()
-	for _, path := range slices.Concat(copied.in("snapshot"), copied.in("damaged")) {
+	copied, _ := copyOfARepairedStore(t)
+	for _, path := range copied.in("snapshot") {
 		delete(copied, path)
 	}
 	b := copied.restore(t, 0)
