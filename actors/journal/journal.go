@@ -72,7 +72,10 @@ func Start(tree *supervise.Tree, o Options) (*Journal, error) {
 	j.stages.Flush = parent.Spawn("flush", func(*supervise.Ref) actor.Actor {
 		return &flush.Actor{Stages: &j.stages, Generation: j.Store(), Interval: o.FlushInterval}
 	})
-	j.stages.Writer = parent.Spawn("commitlog", func(self *supervise.Ref) actor.Actor {
+	parent.Spawn("commitlog", func(self *supervise.Ref) actor.Actor {
+		if j.stages.Writer == nil { // before it runs, since it writes unasked and the other stages answer it
+			j.stages.Writer = self
+		}
 		return writer.New(self, &j.stages, j.Store(), o.SyncFlush)
 	})
 	return j, nil
