@@ -94,7 +94,11 @@ func (s *Service) create(c *call, topic string) (*route, error) {
 	}
 	template, err := s.routeOf(remoting.TemplateTopic)
 	if codeOf(err) == mqv2.Code_TOPIC_NOT_FOUND {
-		return nil, refuse(mqv2.Code_TOPIC_NOT_FOUND, "topic %s does not exist, and autoCreateTopicEnable is off", topic)
+		cause := "autoCreateTopicEnable is off"
+		if s.Broker.Config().AutoCreateTopicEnable { // as while a new cluster forms
+			cause = "no broker that makes topics has registered yet"
+		}
+		return nil, refuse(mqv2.Code_TOPIC_NOT_FOUND, "topic %s does not exist, and %s", topic, cause)
 	}
 	if err != nil {
 		return nil, err
