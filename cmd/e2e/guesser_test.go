@@ -90,7 +90,9 @@ func TestAReplicaPassesOnNoWrongSignatureOfAWhitelistedRequest(t *testing.T) {
 func TestAReplicaPassesOnNoSignatureOfAnOldPassword(t *testing.T) {
 	replica := guardedReplica(t)
 	cli, password := operatorOf(t, replica), "secret"
-	cli.run(password, "user create shop --super")
+	cli.run(password, "user create shop")
+	cli.run("", "acl grant shop Pub,Sub Topic:t")
+	cli.run("", "acl grant shop Sub Group:g")
 	// The change may come before the receive is held, or reach the master first.
 	harness.Await(t, "the replica itself to end a held receive", func() bool {
 		consumer := grpctest.Dial(t, []string{replica.GRPC}).As("shop", password).Consumer("g", "t")
