@@ -14,6 +14,8 @@ const (
 	// handoverTimeout bounds how long a master holds writes back for a transfer.
 	handoverTimeout = 2 * time.Second
 	takeoverTimeout = 5 * time.Second
+	// leavePatience is how long a stopping master repeats a refused transfer. It covers a follower's pause.
+	leavePatience = time.Second
 	// lingerTime lets the controller hear that a node stops, and the requests that waited for its transfer be answered.
 	lingerTime = 200 * time.Millisecond
 )
@@ -87,7 +89,12 @@ func (n *Node) Leave() {
 		return
 	}
 	n.actor.Send(replicaChanged{})
-	switch group, err := n.Transfer(n.ctx, ""); {
+	deadline := time.Now().Add(leavePatience)
+	group, err := n.Transfer(n.ctx, "")
+	for group.Master == "" && !errors.Is(err, ErrNotMaster) && time.Now().Before(deadline) && wait.For(n.ctx, hurriedInterval) {
+		group, err = n.Transfer(n.ctx, "")
+	}
+	switch {
 	case err == nil:
 		n.cfg.Log.Info().Str("master", group.Master).Msg("transferred mastership before stopping")
 	case !errors.Is(err, ErrNotMaster):

@@ -20,7 +20,7 @@ const (
 // Why a handshake fails.
 var (
 	ErrNotAPeer    = errors.New("the other side does not speak Apogee's peer protocol")
-	ErrWrongSecret = errors.New("the other side has a different cluster secret, or serves something else on that port")
+	ErrWrongSecret = errors.New("the other side has a different cluster secret, serves something else on that port, or is stopping")
 )
 
 // Side is one end of a connection.
