@@ -67,12 +67,18 @@ func awaitInSync(t *testing.T, through *harness.Daemon, name string, count int) 
 	return status, group
 }
 
-// masterFirst orders a group's nodes once they are all in sync.
+// masterFirst orders a group's nodes once they are all in sync, and can make topics.
 func masterFirst(t *testing.T, nodes ...*harness.Daemon) []*harness.Daemon {
 	t.Helper()
 	_, group := awaitInSync(t, nodes[0], "broker-a", len(nodes))
 	at := slices.IndexFunc(nodes, func(d *harness.Daemon) bool { return d.Broker == group.Master })
 	require.GreaterOrEqual(t, at, 0)
+	for _, d := range nodes {
+		harness.Await(t, "the master in the template's route", func() bool {
+			route := harness.Dial(t, d.Namesrv).Route(remoting.TemplateTopic)
+			return route != nil && route.Master("broker-a") == group.Master
+		})
+	}
 	return slices.Concat(nodes[at:], nodes[:at])
 }
 
