@@ -7,6 +7,7 @@ import (
 	"os"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -34,6 +35,7 @@ type fakeReplica struct {
 	suspect    bool
 	target     relay.Target
 	changed    chan struct{}
+	slowYields atomic.Int32 // how many more fail
 }
 
 func (r *fakeReplica) Assign(a replication.Assignment) {
@@ -48,8 +50,14 @@ func (r *fakeReplica) Status() replication.Status {
 	return replication.Status{Epoch: r.assignment.Epoch, Serving: r.assignment.Master == r.node, Suspect: r.suspect, Blank: r.suspect}
 }
 
-func (r *fakeReplica) Changed() <-chan struct{}              { return r.changed }
-func (r *fakeReplica) Yield(context.Context) (func(), error) { return func() {}, nil }
+func (r *fakeReplica) Changed() <-chan struct{} { return r.changed }
+
+func (r *fakeReplica) Yield(context.Context) (func(), error) {
+	if r.slowYields.Add(-1) >= 0 {
+		return nil, context.DeadlineExceeded
+	}
+	return func() {}, nil
+}
 
 func (r *fakeReplica) point(target relay.Target) {
 	r.mu.Lock()
@@ -181,6 +189,14 @@ func TestMajorityElectsAndAMinorityRefuses(t *testing.T) {
 	awaitRefusal(t, left[0], "no majority")
 	peers[0].start(false, peers)
 	require.Same(t, left[0], awaitMaster(t, peers[0], left[0])[0])
+}
+
+func TestStoppingMasterRepeatsATransferThatFailed(t *testing.T) {
+	t.Parallel()
+	master := startThree(t)[0]
+	master.replica.slowYields.Store(1)
+	master.Leave()
+	require.Negative(t, master.replica.slowYields.Load())
 }
 
 func TestWipedPeerHasNoVoteUntilALeaderAdmitsIt(t *testing.T) {

@@ -89,9 +89,9 @@ func (n *Node) Leave() {
 		return
 	}
 	n.actor.Send(replicaChanged{})
-	deadline := time.Now().Add(leavePatience)
 	group, err := n.Transfer(n.ctx, "")
-	for group.Master == "" && !errors.Is(err, ErrNotMaster) && time.Now().Before(deadline) && wait.For(n.ctx, hurriedInterval) {
+	deadline := time.Now().Add(leavePatience)
+	for group.Master == "" && !errors.Is(err, ErrNotMaster) && time.Now().Before(deadline) && wait.For(n.ctx, controller.ReportInterval) {
 		group, err = n.Transfer(n.ctx, "")
 	}
 	switch {

@@ -121,7 +121,7 @@ func TestRunningClientsCarryOnThroughATransfer(t *testing.T) {
 	consumer.Expect("before", "after")
 	require.Regexp(t, nodes[2].Broker+` +master +yes +0 B`, harness.Run(t, "cluster", "status", "-b", nodes[2].Broker).Stdout)
 
-	awaitInSync(t, nodes[2], "broker-a", 3) // a master that stops tries only once
+	awaitInSync(t, nodes[2], "broker-a", 3) // a master that stops waits only a second for a follower
 	nodes[2].Stop()
 	require.Contains(t, nodes[2].Logs(), "transferred mastership before stopping")
 	awaitInSync(t, nodes[0], "broker-a", 2)

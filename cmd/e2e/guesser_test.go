@@ -23,7 +23,8 @@ var wrongSuperUser = auth.Credentials{User: superUser.User, Password: "guess"}
 // useUpGuesses gives wrong passwords, each on a new connection, until this address has none left for the user.
 func useUpGuesses(t *testing.T, d *harness.Daemon) {
 	guesser := visitor{t: t, console: d.HTTP, from: "127.0.0.1"}
-	for answer := ""; !strings.Contains(answer, "too many wrong"); {
+	for answer, tries := "", 0; !strings.Contains(answer, "too many wrong"); tries++ {
+		require.Less(t, tries, 1000, "guesses are not limited")
 		_, answer = guesser.call("sign-in", `{"user": "`+superUser.User+`", "password": "guess"}`)
 	}
 }

@@ -41,6 +41,7 @@ func Start(t testing.TB, seed uint64, changes ...func(*settings.Config)) *Rig {
 	require.NoError(t, err)
 	r := &Rig{t: t, Disk: faultdisk.New(seed), Config: config, Log: zerolog.Nop()}
 	r.Config.MappedFileSizeCommitLog, r.Config.EnableFaultInjection = 64<<10, true
+	r.Config.IdleTimeout = time.Hour // a parallel test may wait long for its turn
 	for _, change := range changes {
 		change(&r.Config)
 	}

@@ -47,7 +47,7 @@ func Dial(t testing.TB, addrs []string, options ...grpc.DialOption) *Client {
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(32 << 20)),
 	}, options...)...)
 	require.NoError(t, err)
-	ctx, cancel := context.WithTimeout(context.Background(), 8*Patience)
+	ctx, cancel := context.WithTimeout(context.Background(), 30*Patience) // a parallel test also waits for its turn
 	t.Cleanup(func() {
 		cancel()
 		_ = conn.Close() // the test may have
