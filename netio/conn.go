@@ -81,9 +81,13 @@ func (c *Conn) Close() {
 
 func (c *Conn) closeFor(fault string) {
 	if !c.Closed() {
-		c.server.faults.Warn().Stringer("client", c.remote).Str("cause", fault).Msg("closing a connection")
-		c.Close()
+		c.logAndClose(fault)
 	}
+}
+
+func (c *Conn) logAndClose(fault string) {
+	c.server.faults.Warn().Stringer("client", c.remote).Str("cause", fault).Msg("closing a connection")
+	c.Close()
 }
 
 // markClosed frees the connection's share of the reply budget at once. The caller holds c.mu.

@@ -24,6 +24,6 @@ func refusingHTTP2(config *tls.Config) *tls.Config {
 	}}
 }
 
-func (c *Conn) turnAwayGRPC() {
-	c.closeFor("it seems to be a gRPC client, and this port speaks Remoting: " + c.server.cfg.GRPCAdvice)
+func (c *Conn) faultOfGRPC() string {
+	return "it seems to be a gRPC client, and this port speaks Remoting: " + c.server.cfg.GRPCAdvice
 }

@@ -5,6 +5,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"io"
+	"net"
 	"slices"
 
 	"github.com/panjf2000/gnet/v2/pkg/pool/byteslice"
@@ -36,7 +37,7 @@ func (c *Conn) chooseTransport(data []byte) {
 	switch first, policy := data[0], c.server.cfg.TLS; {
 	case beginsHTTP2(data):
 		c.transport = barred
-		c.turnAwayGRPC()
+		c.closeFor(c.faultOfGRPC())
 	case first == handshakeRecord && policy.Config == nil:
 		c.transport = barred
 		c.closeFor("it began a TLS handshake, and tlsMode is disabled")
@@ -61,12 +62,15 @@ func (c *Conn) shakeHands() {
 	switch err := c.tunnel.handshake(ctx, c.wake); {
 	case err == nil:
 		c.wake()
-	case errors.Is(err, errGRPC):
-		c.turnAwayGRPC()
 	case errors.Is(err, context.DeadlineExceeded):
 		c.closeFor("its TLS handshake stalled")
+	case errors.Is(err, net.ErrClosed):
+		c.Close()
+	// The client has been sent an alert, and may have hung up already.
+	case errors.Is(err, errGRPC):
+		c.logAndClose(c.faultOfGRPC())
 	default:
-		c.closeFor("its TLS handshake failed: " + err.Error())
+		c.logAndClose("its TLS handshake failed: " + err.Error())
 	}
 }
 
