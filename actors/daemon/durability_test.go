@@ -148,17 +148,12 @@ func TestWhatWasAcknowledgedSurvivesFaultsCrashesAndPowerLoss(t *testing.T) {
 
 func TestAuditNoticesWhenSyncsAreIgnored(t *testing.T) {
 	t.Parallel()
-	for seed := range uint64(20) {
-		rig := daemontest.Start(t, seed)
-		l := newLedger(rig)
-		rig.Restart() // so that no checkpoint is under way
-		rig.Disk.IgnoreSyncs()
-		require.NoError(t, l.send(0))
-		rig.PowerLoss()
-		if err := l.audit(); err != nil {
-			require.ErrorContains(t, err, "1 of 1 acknowledged messages are lost")
-			return
-		}
-	}
-	t.Fatal("no power loss cost a message")
+	rig := daemontest.Start(t, 0)
+	l := newLedger(rig)
+	rig.Restart() // so that no checkpoint is under way
+	rig.Disk.IgnoreSyncs()
+	rig.Disk.KeepOnlySynced()
+	require.NoError(t, l.send(0))
+	rig.PowerLoss()
+	require.ErrorContains(t, l.audit(), "1 of 1 acknowledged messages are lost")
 }
