@@ -1,7 +1,7 @@
 //go:build sdks
 
 // Package sdks follows docs/grpc-examples.md against the built binary, and then runs the suites in testdata with
-// the Python and Node.js SDKs that it installed. It needs JDK 17, Maven, Python 3 with venv, Node.js 20 and npm:
+// the Python and Node.js SDKs that it installed. It needs Java 25, Maven 3.10, Python 3.15 and Node.js 26:
 //
 //	go test -tags sdks ./cmd/e2e/sdks
 //
@@ -42,7 +42,7 @@ func TestNode(t *testing.T) {
 	p := newProject(t, "Node.js", "js")
 	p.runExample(t)
 	p.runSuite(t, "node --test-force-exit --test-reporter=spec", "suite.mjs") // a push consumer's shutdown would wait for its open polls
-	p.shell(t, "npm install --prefix . --no-audit typescript@5.9.3 @types/node@20.19.43 && "+
+	p.shell(t, "npm install --prefix . --no-audit typescript@7.1.2 @types/node@26.6.13 && "+
 		"npx tsc --noEmit --strict --checkJs --skipLibCheck --module nodenext "+p.source)
 }
 
@@ -70,7 +70,7 @@ func (p project) runSuite(t *testing.T, interpreter, suite string) {
 	sent := d.Producer(producer.WithCompressMsgBodyOverHowmuch(1024)).Send(compressed)
 
 	authority := certstest.NewAuthority(t)
-	files := authority.Issue("server")
+	files := authority.Issue("localhost") // the name that the Node.js suite dials
 	guarded := harness.StartWith(t, harness.Settings{
 		"authenticationEnabled": "true", "authorizationEnabled": "true", "initAuthenticationUser": "admin:admin-secret",
 		"tlsMode": "enforcing", "tls.server.certPath": files.Cert, "tls.server.keyPath": files.Key,

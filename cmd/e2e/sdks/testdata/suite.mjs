@@ -1,6 +1,7 @@
 // The Node.js SDK against the daemons, topics and groups that sdks_test.go prepares.
 import assert from 'node:assert/strict';
 import { randomUUID } from 'node:crypto';
+import { setServers } from 'node:dns';
 import { writeFileSync } from 'node:fs';
 import { describe, test } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -12,6 +13,8 @@ const PATIENCE = 14_000;
 const INVISIBLE = 300_000;
 const LARGE = '订单 '.repeat(5000);
 const OPEN = { endpoints: process.env.ENDPOINT, namespace: '', requestTimeout: PATIENCE };
+
+setServers([]); // grpc-js would ask a DNS server for a TXT record of localhost
 
 const text = message => message.body.toString();
 const draft = (topic, body, fields) => ({ topic, body: Buffer.from(body), ...fields });
@@ -127,9 +130,9 @@ describe('the Node.js SDK', { concurrency: true }, () => {
   });
 
   test('TLS with a checked certificate, and a password', async () => {
-    const guarded = accessSecret => ({
-      ...OPEN, endpoints: process.env.GUARDED_ENDPOINT, sslEnabled: true, sessionCredentials: { accessKey: 'admin', accessSecret },
-    });
+    // grpc-js gives its host as the TLS server name, which Node.js refuses if it is an IP address.
+    const endpoints = process.env.GUARDED_ENDPOINT.replace('127.0.0.1', 'localhost');
+    const guarded = accessSecret => ({ ...OPEN, endpoints, sslEnabled: true, sessionCredentials: { accessKey: 'admin', accessSecret } });
     await (await started(new Producer(guarded('admin-secret')))).send(draft('orders', 'secret'));
     await expect(await simple('orders', '*', guarded('admin-secret')), 'secret');
     await assert.rejects(async () => (await started(new Producer(guarded('wrong')))).send(draft('orders', 'refused')), { code: 40100 });
