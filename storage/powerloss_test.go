@@ -191,7 +191,7 @@ func (h *history) change(entries []byte, m *model) []byte {
 		m.groups[group] = true
 		return state.AppendPutGroup(entries, remoting.GroupConfig{Name: group}, false)
 	case n < 10:
-		commit := state.Commit{Cursor: state.Cursor{Group: group, TopicID: id, QueueID: queueID}, Offset: h.random.Int64N(99)}
+		commit := state.Commit{Group: group, TopicID: id, QueueID: queueID, Offset: h.random.Int64N(99)}
 		m.offsets[commit.Cursor] = commit.Offset
 		return state.AppendOffsets(entries, []state.Commit{commit})
 	}
@@ -203,5 +203,5 @@ func (h *history) change(entries []byte, m *model) []byte {
 	m.stored = append(m.stored, modelMessage{
 		topicID: id, queueID: queueID, body: body, time: h.now + 10, offset: int64(len(m.queue(id, queueID))), batchEnd: &m.end,
 	})
-	return message(entries, &state.Topic{TopicConfig: remoting.TopicConfig{Name: name, ReadQueues: 2}, ID: id}, queueID, body)
+	return message(entries, &state.Topic{Name: name, ReadQueues: 2, ID: id}, queueID, body)
 }

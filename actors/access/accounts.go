@@ -46,7 +46,7 @@ func (a *Accounts) Create(info auth.UserInfo) error {
 	if info.Password == "" {
 		return remoting.Errorf(remoting.InvalidParameter, "a new user needs a password; no listing holds one, so a user cannot be copied")
 	}
-	account := &auth.Account{Credentials: auth.Credentials{User: info.Name}}
+	account := &auth.Account{User: info.Name}
 	if err := account.Change(info); err != nil {
 		return err
 	}

@@ -17,7 +17,7 @@ var shop = auth.Credentials{User: "shop", Password: "secret"}
 
 // guardOfShop has one Normal user, who may do anything with the topics and groups that start with "orders".
 func guardOfShop() *Guard {
-	g := NewGuard(settings.Config{Access: settings.Access{AuthenticationEnabled: true, AuthorizationEnabled: true}}, nil)
+	g := NewGuard(settings.Config{AuthenticationEnabled: true, AuthorizationEnabled: true}, nil)
 	g.initial = &auth.Account{Credentials: shop}
 	for _, kind := range []auth.Kind{auth.Topic, auth.Group} {
 		g.initial.Rules = append(g.initial.Rules, auth.Rule{Pattern: auth.Pattern{Resource: auth.Resource{Kind: kind, Name: "orders"}, Prefix: true}, Actions: auth.All})

@@ -88,7 +88,7 @@ func TestWebhookRetriesInOrderAndGivesUp(t *testing.T) {
 		posts <- p
 	})
 	for _, subject := range []string{"flaky", "dead", "moved", "last"} {
-		post(Event{Alert: remoting.Alert{Name: "n", Subject: subject, Message: "<!channel>"}, Firing: true})
+		post(Event{Name: "n", Subject: subject, Message: "<!channel>", Firing: true})
 	}
 	var got []string
 	for p := range posts {

@@ -61,7 +61,7 @@ func (b *Broker) CommitOffset(group, topicName string, queueID int32, offset int
 			defer done(nil)
 			done = nil
 		}
-		b.Offsets.Commit(done, state.Commit{Cursor: state.Cursor{Group: group, TopicID: topic.ID, QueueID: queueID}, Offset: offset})
+		b.Offsets.Commit(done, state.Commit{Group: group, TopicID: topic.ID, QueueID: queueID, Offset: offset})
 	}
 }
 

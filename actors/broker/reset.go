@@ -106,7 +106,7 @@ func (b *Broker) planReset(r Reset) (commits []state.Commit, err error) {
 		if err != nil {
 			return nil, b.ReadFailed(err)
 		}
-		commits = append(commits, state.Commit{Cursor: state.Cursor{Group: r.Group, TopicID: topic.ID, QueueID: queueID}, Offset: offset})
+		commits = append(commits, state.Commit{Group: r.Group, TopicID: topic.ID, QueueID: queueID, Offset: offset})
 	}
 	return commits, nil
 }

@@ -11,7 +11,6 @@ import (
 	"github.com/apogee-mq/apogee/actors/decider"
 	"github.com/apogee-mq/apogee/actors/journal"
 	"github.com/apogee-mq/apogee/actors/supervise"
-	"github.com/apogee-mq/apogee/storage"
 	"github.com/apogee-mq/apogee/storage/disk/faultdisk"
 )
 
@@ -34,7 +33,7 @@ func TestAppendsThatEndDuringAStopWaitForTheCoresLastTurn(t *testing.T) {
 	defer tree.Close()
 	require.NoError(t, files.MakeDir("/store"))
 	j, err := journal.Start(tree, journal.Options{
-		Options: storage.Options{FS: files, Dir: "/store", SegmentSize: 64 << 10, CheckpointBytes: 1 << 20}, SyncFlush: true,
+		FS: files, Dir: "/store", SegmentSize: 64 << 10, CheckpointBytes: 1 << 20, SyncFlush: true,
 	})
 	require.NoError(t, err)
 	ref := decider.Spawn(tree, j, "decider", 0, func(ctx *decider.Context) decider.Core { return &obedientCore{Context: ctx} })

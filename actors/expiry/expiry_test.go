@@ -10,7 +10,6 @@ import (
 	"github.com/apogee-mq/apogee/actors/journal"
 	"github.com/apogee-mq/apogee/actors/settings"
 	"github.com/apogee-mq/apogee/actors/supervise"
-	"github.com/apogee-mq/apogee/storage"
 	"github.com/apogee-mq/apogee/storage/disk/faultdisk"
 )
 
@@ -18,7 +17,7 @@ func TestEachSegmentGoesBeforeTheNextIsCarried(t *testing.T) {
 	files, tree := faultdisk.New(1), supervise.NewTree(zerolog.Nop())
 	defer tree.Close()
 	require.NoError(t, files.MakeDir("/store"))
-	j, err := journal.Start(tree, journal.Options{Options: storage.Options{FS: files, Dir: "/store", SegmentSize: 64 << 10, CheckpointBytes: 1 << 20}})
+	j, err := journal.Start(tree, journal.Options{FS: files, Dir: "/store", SegmentSize: 64 << 10, CheckpointBytes: 1 << 20})
 	require.NoError(t, err)
 	defer func() { require.NoError(t, j.Close()) }()
 	for range 4 {

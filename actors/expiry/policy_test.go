@@ -69,7 +69,7 @@ func TestWhichSegmentsAreWorthCopyingOutOf(t *testing.T) {
 	} {
 		var all []weighed
 		for i, kept := range c.kept {
-			all = append(all, weighed{Segment: storage.Segment{Start: int64(i) * 100, End: int64(i+1) * 100}, kept: kept})
+			all = append(all, weighed{Start: int64(i) * 100, End: int64(i+1) * 100, kept: kept})
 		}
 		going := affordable(all, c.plan, &settings.Config{MaxStoreSize: c.limit, CleanFileForciblyEnable: c.diskFull}, c.diskFull)
 		require.Len(t, going, c.going, c.name)

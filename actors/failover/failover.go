@@ -55,7 +55,7 @@ func Start(tree *supervise.Tree, cfg Config) *Node {
 	cfg.Identity.Boot = rand.Uint64()
 	n := &Node{cfg: cfg, client: controller.NewClient(cfg.Network)}
 	n.ctx, n.cancel = context.WithCancel(context.Background())
-	a := &agent{node: n, links: map[string]*link{}, standing: standing{identity: cfg.Identity, peers: cfg.Peers}}
+	a := &agent{node: n, links: map[string]*link{}, identity: cfg.Identity, peers: cfg.Peers}
 	n.actor = tree.Spawn("failover", func(self *supervise.Ref) actor.Actor {
 		a.self = self
 		return a

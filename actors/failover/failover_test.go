@@ -276,7 +276,7 @@ func TestStrayBytesAndIdleStrangersDoNoHarm(t *testing.T) {
 }
 
 func TestReplicaStaysIdleRatherThanRiskItsLog(t *testing.T) {
-	group := controller.Group{Revision: 1, MasterBoot: 7, Assignment: replication.Assignment{Epoch: 3, Master: "a"}}
+	group := controller.Group{Revision: 1, MasterBoot: 7, Epoch: 3, Master: "a"}
 	for _, c := range []struct {
 		why, node, want string
 		boot            uint64

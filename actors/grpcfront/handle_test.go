@@ -5,13 +5,12 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/apogee-mq/apogee/actors/pop"
 	"github.com/apogee-mq/apogee/messages/mqv2"
 )
 
 func FuzzHandleThatIsReadCanBeWrittenAgain(f *testing.F) {
 	about := &mqv2.AckMessageRequest{Group: &mqv2.Resource{Name: "g"}, Topic: &mqv2.Resource{Name: "t"}}
-	f.Add((&handle{Receipt: pop.Receipt{Group: "g", Topic: "t", QueueID: 1 << 24, PoppedAt: 7, Ordered: true}, offset: 3, master: "a.b"}).String())
+	f.Add((&handle{Group: "g", Topic: "t", QueueID: 1 << 24, PoppedAt: 7, Ordered: true, offset: 3, master: "a.b"}).String())
 	f.Add("1.2.3")
 	f.Fuzz(func(t *testing.T, encoded string) {
 		h, err := parseHandle(about, encoded)

@@ -24,7 +24,7 @@ func (t *Table) Learn(peer messages.Peer, role Role, name []byte, now time.Time)
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	_, _ = t.put(groupKey{role, string(name)}, &Member{Client: Client{Peer: peer}, SeenAt: now}) // the send itself is sound
+	_, _ = t.put(groupKey{role, string(name)}, &Member{Peer: peer, SeenAt: now}) // the send itself is sound
 }
 
 // Producers lists the connections that can be asked about each producer group's transactions.

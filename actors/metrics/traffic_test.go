@@ -22,7 +22,7 @@ func TestSumOfOtherCountersGrowsOnlyByTheirTraffic(t *testing.T) {
 	} {
 		var flows []stats.Flow
 		for id, total := range step.totals {
-			flows = append(flows, stats.Flow{TopicID: id, Count: stats.Count{Messages: total}})
+			flows = append(flows, stats.Flow{TopicID: id, Messages: total})
 		}
 		var named []uint32
 		for _, flow := range n.choose(flows, 2) {

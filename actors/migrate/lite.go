@@ -55,6 +55,6 @@ func (m *migration) commitLite(group, queueName string, offsets map[int32]int64)
 	}
 	// One without messages is made anew by the next, and read from there.
 	if lite := t.lites[name]; lite.id != 0 && offsets[0] >= 0 {
-		m.addCommits(group, []state.Commit{{Cursor: state.Cursor{Group: group, TopicID: t.ID, QueueID: lite.id}, Offset: min(offsets[0], lite.next)}})
+		m.addCommits(group, []state.Commit{{Group: group, TopicID: t.ID, QueueID: lite.id, Offset: min(offsets[0], lite.next)}})
 	}
 }

@@ -32,7 +32,7 @@ func (m *migration) commit(group string, t *topic, offsets map[int32]int64) {
 		if validQueue(id) && offset >= 0 {
 			// A consumer may have read what a power cut then took. It must not pass over the messages that get those offsets.
 			offset = min(offset, m.queue(t, id).next)
-			commits = append(commits, state.Commit{Cursor: state.Cursor{Group: group, TopicID: t.ID, QueueID: id}, Offset: offset})
+			commits = append(commits, state.Commit{Group: group, TopicID: t.ID, QueueID: id, Offset: offset})
 		}
 	}
 	m.addCommits(group, commits)

@@ -132,7 +132,7 @@ func (m *migration) restoreRetries(table unackedTable, name string) error {
 			}
 		}
 		// They would count as the group's lag for ever.
-		m.store.Add(state.AppendOffsets(nil, []state.Commit{{Cursor: state.Cursor{Group: group, TopicID: t.ID, QueueID: id}, Offset: copies.Next}}))
+		m.store.Add(state.AppendOffsets(nil, []state.Commit{{Group: group, TopicID: t.ID, QueueID: id, Offset: copies.Next}}))
 	}
 	return nil
 }

@@ -96,7 +96,7 @@ func (r *Registrar) Register() { r.submit(work{full: true}) }
 // usually silent, and the next change of role must not queue behind it.
 func (r *Registrar) RegisterAs(id, epoch int64) {
 	r.standing.role.Store(&role{id, epoch})
-	r.actor.Send(&request{work: work{full: true}, done: make(chan struct{})})
+	r.actor.Send(&request{full: true, done: make(chan struct{})})
 }
 
 // MasterReplicaAddr is where a slave's master takes slaves, as a name server last said, or empty.

@@ -23,7 +23,7 @@ func TestTopicThatAppearsAfterItsMissIsNoRefusal(t *testing.T) {
 	defer r.Close()
 	r.ReportTo(list)
 	require.NoError(t, supervise.Do(r.keeper, func(k *keeper) error {
-		if _, err := k.table.Register(routes.Registration{Broker: routes.Broker{Cluster: "c", Name: "b", Addr: "127.0.0.1:1"}}, time.Now()); err != nil {
+		if _, err := k.table.Register(routes.Registration{Cluster: "c", Name: "b", Addr: "127.0.0.1:1"}, time.Now()); err != nil {
 			return err
 		}
 		return k.table.PutTopic("made", []remoting.QueueData{{BrokerName: "b"}})

@@ -15,7 +15,6 @@ import (
 	"github.com/apogee-mq/apogee/messages/entry"
 	"github.com/apogee-mq/apogee/messages/record"
 	"github.com/apogee-mq/apogee/messages/remoting"
-	"github.com/apogee-mq/apogee/storage"
 	"github.com/apogee-mq/apogee/storage/disk/faultdisk"
 	"github.com/apogee-mq/apogee/storage/state"
 )
@@ -25,7 +24,7 @@ func bareBroker(t *testing.T) *broker.Broker {
 	t.Cleanup(tree.Close)
 	require.NoError(t, files.MakeDir("/store"))
 	j, err := journal.Start(tree, journal.Options{
-		Options: storage.Options{FS: files, Dir: "/store", SegmentSize: 64 << 10, CheckpointBytes: 1 << 20}, SyncFlush: true,
+		FS: files, Dir: "/store", SegmentSize: 64 << 10, CheckpointBytes: 1 << 20, SyncFlush: true,
 	})
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, j.Close()) })

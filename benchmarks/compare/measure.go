@@ -83,7 +83,7 @@ func (o *options) measureFresh(ctx context.Context, label string, start starter,
 }
 
 func (o *options) measure(ctx context.Context, label string, s *server, w work) (sample, error) {
-	m := sample{Result: load.Result{Status: load.Passed}, startUp: s.startUp}
+	m := sample{Status: load.Passed, startUp: s.startUp}
 	if err := o.settleDisk(); err != nil {
 		return m, err
 	}

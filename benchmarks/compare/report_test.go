@@ -16,14 +16,14 @@ func TestTableShowsMediansAndNoFigureForAFailedRound(t *testing.T) {
 	rows, err := chooseRows([]string{"send", "cpu", "pop"})
 	require.NoError(t, err)
 	passed := func(rate, cpu float64) sample {
-		return sample{Result: load.Result{Scenario: "send", Status: load.Passed, Phases: []load.Phase{{Rate: rate, ServerCPU: cpu}}}}
+		return sample{Scenario: "send", Status: load.Passed, Phases: []load.Phase{{Rate: rate, ServerCPU: cpu}}}
 	}
 	shedding := passed(100_000, 20)
 	shedding.Refused = map[int32]int64{2: 1500}
 	limited := passed(512_345, 2)
 	limited.limits = limits{sockets: 2_000_000, disk: 640_000}
 	r := newReport(rows,
-		samples{rows[0].onApogee(): {limited, passed(300_000, 9), limited}, rows[2].onApogee(): {passed(1, 1), {Result: load.Result{Status: load.NotServed}}}},
+		samples{rows[0].onApogee(): {limited, passed(300_000, 9), limited}, rows[2].onApogee(): {passed(1, 1), {Status: load.NotServed}}},
 		samples{rows[0].onRocketMQ(): {shedding}, rows[2].onRocketMQ(): {passed(30_000, 1)}})
 
 	var table, chart strings.Builder

@@ -31,7 +31,7 @@ func (r *run) startChaos(ctx context.Context, abort func(error)) (finish func() 
 	if !r.Chaos {
 		return func() error { return nil }
 	}
-	c := &crasher{run: r, Chaos: Chaos{Crashes: map[string]int{}}, recovery: newHistogram()}
+	c := &crasher{run: r, Crashes: map[string]int{}, recovery: newHistogram()}
 	done := make(chan error)
 	go func() {
 		var err error

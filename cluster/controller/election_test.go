@@ -23,7 +23,7 @@ type world struct {
 func newWorld(nodes ...string) *world {
 	w := &world{group: Group{Name: "g"}, replicas: map[string]*Report{}, down: map[string]bool{}}
 	for _, node := range nodes {
-		w.replicas[node] = &Report{Node: node, Group: "g", Boot: 1, MinInSync: 2, Status: replication.Status{Blank: true, Suspect: true}}
+		w.replicas[node] = &Report{Node: node, Group: "g", Boot: 1, MinInSync: 2, Blank: true, Suspect: true}
 	}
 	return w
 }

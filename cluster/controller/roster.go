@@ -1,6 +1,7 @@
 package controller
 
 import (
+	"maps"
 	"slices"
 	"time"
 
@@ -78,8 +79,6 @@ func (r *roster) of(g Group) map[string]Heard {
 	for node := range g.Members {
 		reports[node] = Heard{Silence: r.age}
 	}
-	for node, h := range r.groups[g.Name] {
-		reports[node] = h
-	}
+	maps.Copy(reports, r.groups[g.Name])
 	return reports
 }

@@ -11,10 +11,8 @@ import (
 
 func registerReplica(table *Table, addr string, id, epoch int64) error {
 	_, err := table.Register(Registration{
-		Broker: Broker{Cluster: "c", Name: "g", Addr: addr, ID: id},
-		Registration: remoting.Registration{
-			Version: remoting.DataVersion{StateVersion: epoch}, Topics: map[string]remoting.Queues{"t": {Read: 1, Write: 1, Perm: remoting.PermRead}},
-		},
+		Cluster: "c", Name: "g", Addr: addr, ID: id,
+		Version: remoting.DataVersion{StateVersion: epoch}, Topics: map[string]remoting.Queues{"t": {Read: 1, Write: 1, Perm: remoting.PermRead}},
 	}, time.Now())
 	return err
 }

@@ -13,7 +13,7 @@ import (
 var start = time.Unix(1_700_000_000, 0)
 
 func registration(name string, id int64, topics ...string) Registration {
-	r := Registration{Broker: Broker{Cluster: "c", Name: name, ID: id, Addr: fmt.Sprintf("%s:%d", name, id)}, Conn: uint64(id) + 1}
+	r := Registration{Cluster: "c", Name: name, ID: id, Addr: fmt.Sprintf("%s:%d", name, id), Conn: uint64(id) + 1}
 	r.Topics = map[string]remoting.Queues{}
 	for _, topic := range topics {
 		r.Topics[topic] = remoting.Queues{Read: 4, Write: 4, Perm: 6}

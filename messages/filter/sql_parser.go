@@ -32,7 +32,7 @@ func (sql) MayMatch(uint16) bool { return true }
 func (s sql) Matches(p record.Properties) bool { return s.eval(p).is(true) }
 
 func compileSQL(expression string) (Filter, error) {
-	p := parser{lexer: lexer{source: expression}}
+	p := parser{source: expression}
 	p.advance()
 	eval := p.condition(p.disjunction())
 	if p.kind != endToken {

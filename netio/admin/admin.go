@@ -9,6 +9,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -130,10 +131,8 @@ func joinDistinct(failures []error) error {
 // unless drops a refusal that has one of the statuses.
 func unless(err error, statuses ...int32) error {
 	if refusal, is := errors.AsType[*remoting.Error](err); is {
-		for _, status := range statuses {
-			if refusal.Status == status {
-				return nil
-			}
+		if slices.Contains(statuses, refusal.Status) {
+			return nil
 		}
 	}
 	return err

@@ -157,7 +157,7 @@ func (c *Client) Group(ctx context.Context, name string) (d GroupDetail, err err
 
 // observe returns the name even with an error.
 func (c *Client) observe(ctx context.Context, name string, brokers []Broker, g grain) (GroupDetail, error) {
-	d := GroupDetail{Group: Group{Name: name}, Members: []Member{}, Subscriptions: []Subscription{}, Queues: []Progress{}}
+	d := GroupDetail{Name: name, Members: []Member{}, Subscriptions: []Subscription{}, Queues: []Progress{}}
 	a := &Activity{Topics: []string{}}
 	for _, broker := range brokers {
 		d.Brokers = append(d.Brokers, broker.Name)

@@ -104,7 +104,7 @@ func (c *Client) placings(ctx context.Context, topic string) ([]placed, error) {
 // measure returns the settings even with an error.
 func (c *Client) measure(ctx context.Context, places []placed, g grain) (TopicDetail, error) {
 	first := places[0].config
-	d := TopicDetail{Topic: Topic{Name: first.Name, Permission: permissionName(first.Perm), Attributes: map[string]string{}}, Queues: []Queue{}}
+	d := TopicDetail{Name: first.Name, Permission: permissionName(first.Perm), Attributes: map[string]string{}, Queues: []Queue{}}
 	maps.Copy(d.Attributes, first.Attributes)
 	for _, p := range places {
 		d.Brokers, d.QueueCount = append(d.Brokers, p.broker.Name), d.QueueCount+p.config.Queues()

@@ -14,7 +14,7 @@ func (l *Log) Duplicate(files disk.FS, dir string, proven int64, visit func(*Bat
 	if err := files.MakeDir(dir); err != nil {
 		return err
 	}
-	d := duplicator{scanner: scanner{log: l}, proven: proven, visit: visit}
+	d := duplicator{log: l, proven: proven, visit: visit}
 	for _, s := range l.all() {
 		file, err := files.Create(filepath.Join(dir, filepath.Base(s.path)))
 		if err != nil {

@@ -65,7 +65,7 @@ func (s *salvager) begin(stored *Header) *Salvaged {
 		h = *stored
 	}
 	h.Size, h.Contents = HeaderSize, 0
-	return &Salvaged{Batch: Batch{Header: h, Position: s.End.Position, Parts: make([][]byte, 1)}, Stored: stored}
+	return &Salvaged{Header: h, Position: s.End.Position, Parts: make([][]byte, 1), Stored: stored}
 }
 
 func (b *Salvaged) add(e entry.Entry) {

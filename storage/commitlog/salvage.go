@@ -82,7 +82,7 @@ func (s *salvager) readSegment(segment *segment) {
 		if follows {
 			entries := s.peek(position+HeaderSize, int64(stored.Size-HeaderSize))
 			if s.log.ID.check(*stored, position, entries) < 0 {
-				s.emit(&Salvaged{Batch: Batch{Header: *stored, Position: position, Parts: [][]byte{entries}}, Stored: stored})
+				s.emit(&Salvaged{Header: *stored, Position: position, Parts: [][]byte{entries}, Stored: stored})
 				continue
 			}
 		}

@@ -134,7 +134,7 @@ func (w *Writer) Add(entries []byte, now int64, stamp func(entry.Stored)) {
 	if w.open == nil {
 		w.open = &Batch{
 			Position: w.end.Position,
-			Header:   Header{Size: HeaderSize, Epoch: w.end.Epoch, Previous: w.end.Checksum, Time: max(now, w.end.Time)},
+			Size:     HeaderSize, Epoch: w.end.Epoch, Previous: w.end.Checksum, Time: max(now, w.end.Time),
 		}
 	}
 	b := w.open

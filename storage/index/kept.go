@@ -5,7 +5,6 @@ import (
 	"sort"
 
 	"github.com/apogee-mq/apogee/messages/entry"
-	"github.com/apogee-mq/apogee/storage/commitlog"
 )
 
 // The kept messages of all queues are filed in log order, as if they were one queue. Each takes two slots: its own,
@@ -40,7 +39,7 @@ func (q Queues) ReadKept(start, end, from, below int64, dst []Slot) (out []Slot,
 			b, viewErr := view(i*keptSlotSize, keptSlotSize)
 			if viewErr != nil {
 				err = viewErr
-				return Slot{Ref: commitlog.Ref{Position: end}}
+				return Slot{Position: end}
 			}
 			return decodeSlot(b, runs[0].Start, int64(le.Uint64(b[slotSize:])))
 		}

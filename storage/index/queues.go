@@ -96,7 +96,7 @@ func (r *queueRun) fillSlot(slot []byte, e *entry.Stored) {
 }
 
 func decodeSlot(b []byte, runStart, offset int64) Slot {
-	return Slot{Ref: commitlog.Ref{Position: runStart + int64(le.Uint32(b)), Size: int32(le.Uint32(b[4:]))}, Offset: offset, TagHash: le.Uint16(b[8:])}
+	return Slot{Position: runStart + int64(le.Uint32(b)), Size: int32(le.Uint32(b[4:])), Offset: offset, TagHash: le.Uint16(b[8:])}
 }
 
 func (r *queueRun) Encode() []byte {

@@ -109,7 +109,7 @@ func saveAccount(w *varint.Writer, a *auth.Account) {
 }
 
 func restoreAccount(r *varint.Reader) (*auth.Account, error) {
-	a := &auth.Account{Credentials: auth.Credentials{User: r.Text(), Password: r.Text()}, Super: r.Int() != 0, Disabled: r.Int() != 0}
+	a := &auth.Account{User: r.Text(), Password: r.Text(), Super: r.Int() != 0, Disabled: r.Int() != 0}
 	for range r.Len() {
 		rule := auth.Rule{
 			Pattern: auth.Pattern{Resource: auth.Resource{Name: r.Text(), Kind: auth.Kind(r.Int())}, Prefix: r.Int() != 0},

@@ -113,7 +113,7 @@ func (t *Lites) arrive(e entry.Stored) {
 		if namesake := p.named(name); namesake != nil {
 			t.remove(e.TopicID(), namesake)
 		}
-		row = p.insert(liteRow{id: queueID, Queue: Queue{Min: offset, MinPosition: e.Position}}, name)
+		row = p.insert(liteRow{id: queueID, Min: offset, MinPosition: e.Position}, name)
 		if t.count++; offset == 0 || queueID > p.lastQueue {
 			p.lastQueue = queueID
 		}
