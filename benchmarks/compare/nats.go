@@ -16,7 +16,7 @@ import (
 )
 
 const (
-	natsVersion = "2.15.3"
+	natsVersion = "2.15.4"
 	natsAddr    = "127.0.0.1:4222"
 )
 

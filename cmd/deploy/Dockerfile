@@ -1,5 +1,5 @@
 # From the root of a clone: docker build -f cmd/deploy/Dockerfile -t apogee .
-FROM golang:1.26-alpine AS build
+FROM golang:1.27-alpine AS build
 WORKDIR /src
 COPY go.mod go.sum ./
 RUN go mod download
