@@ -1,6 +1,7 @@
 package netio
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net"
@@ -16,7 +17,8 @@ import (
 	"github.com/apogee-mq/apogee/netio/porttest"
 )
 
-const patience = 20 * time.Second
+// patience is long, since floods are slow under the race detector on a busy machine.
+const patience = 90 * time.Second
 
 // serveFunc is a handler whose sessions keep no state.
 type serveFunc func(Call, *remoting.Frame)
@@ -30,7 +32,7 @@ func echo(call Call, request *remoting.Frame) { call.Reply(remoting.Command{Body
 
 func listen(t testing.TB, cfg Config, handler Handler) *Server {
 	t.Helper()
-	cfg.Log = zerolog.Nop()
+	cfg.Log, cfg.StallTimeout = zerolog.Nop(), cmp.Or(cfg.StallTimeout, time.Hour) // so that it closes nothing that another rule should
 	s, err := Serve(cfg, handler, porttest.Listen(t))
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, s.Close()) })
