@@ -55,7 +55,7 @@ func walksOfPages(t *testing.T) map[string]manual.Walk {
 			Prints: map[string]string{
 				"apogee tail orders": " hello\n", "apogee tail payments": `paid  \{"total": 42\}`, "apogee bench": "(?s)send: passed.*consume: passed.*latency: passed",
 				"apogee topic purge orders --before": "Purged 0 messages", "apogee topic purge orders": "Purged 1 message ",
-				"curl http://127.0.0.1:5557/readyz": "\nok\n", "curl http://127.0.0.1:5557/metrics": `rocketmq_messages_in_total\{.*topic="payments".* 1\n`,
+				"curl -sS http://127.0.0.1:5557/readyz": "^ok\n", "curl -sS http://127.0.0.1:5557/metrics": `rocketmq_messages_in_total\{.*topic="payments".* 1\n`,
 			},
 		},
 		"docs/configuration.md": {
