@@ -47,7 +47,9 @@ class AccessTest extends EndToEnd {
         var lookups = MQClientManager.getInstance().getOrCreateMQClientInstance(producer).getMQAdminImpl();
         assertEquals("订单", body(lookups.queryMessageByUniqKey("orders", sent.getMsgId())));
         assertEquals("订单", body(producer.viewMessage("orders", sent.getOffsetMsgId())));
-        assertTrue(!daemon().log().contains("refusing a request"), daemon()::log);
+        // The first send asks for the route before it makes the topic, which is logged if the client is slow in between.
+        assertEquals(List.of(), daemon().log().lines()
+                .filter(line -> line.contains("refusing a request") && !line.contains("no broker has topic \\\"orders\\\"")).toList());
     }
 
     @Test
