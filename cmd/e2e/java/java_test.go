@@ -1,6 +1,6 @@
 //go:build java
 
-// Package java runs the JUnit suites in src against the built binary. It needs JDK 17 and Maven:
+// Package java runs the JUnit suites in src against the built binary. It needs Java 25 and Maven 3.10:
 //
 //	go test -tags java ./cmd/e2e/java
 //	go test -tags java ./cmd/e2e/java -run /client5 -class SendTest

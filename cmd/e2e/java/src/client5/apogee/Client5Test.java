@@ -22,7 +22,7 @@ class Client5Test extends EndToEnd {
         start(producer);
         List<FutureTask<SendResult>> sends = Stream.of("a", "b", "c").map(body -> new FutureTask<>(() -> producer.send(message(topic, body)))).toList();
 
-        sends.forEach(send -> new Thread(send).start());
+        sends.forEach(Thread::startVirtualThread);
 
         for (MessageExt got : consume(topic).expect("a", "b", "c")) {
             assertEquals(got.getQueueOffset(), stored(sends.get("abc".indexOf(body(got))).get()).getQueueOffset());

@@ -158,7 +158,7 @@ class MqAdminTest extends EndToEnd {
         mq.expect("producer -b " + brokerAddress(), producer.getProducerGroup());
 
         inbox.consumer().shutdown();
-        fill(queues(topic).get(0), "d", "e");
+        fill(queues(topic).getFirst(), "d", "e");
         mq.expect("consumerProgress" + in + of, "^" + topic + " broker-a 0 5 3 2 ", "Diff Total: 2");
         mq.expect("brokerConsumeStats -l 2 -b " + brokerAddress(), "^" + topic + " " + group + " broker-a 0 5 3 2 ");
         String copy = newGroup(library());
@@ -227,7 +227,7 @@ class MqAdminTest extends EndToEnd {
         inbox.consumer().shutdown();
 
         await("the offsets").until(() -> admin.queryTopicsByConsumer(group).getTopicList().contains(topic));
-        QueueTimeSpan span = admin.queryConsumeTimeSpan(topic, group).get(0);
+        QueueTimeSpan span = admin.queryConsumeTimeSpan(topic, group).getFirst();
         assertEquals(List.of(lastStored, lastStored, 0L), List.of(span.getMaxTimeStamp(), span.getConsumeTimeStamp(), span.getDelayTime()));
         String copy = newGroup(admin);
         admin.cloneGroupOffset(group, copy, topic, true);

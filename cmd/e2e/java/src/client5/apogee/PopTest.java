@@ -111,7 +111,7 @@ class PopTest extends EndToEnd {
         String topic = queues.get(0).getTopic();
         fill(queues.get(0), "a", "b", "c");
         fill(queues.get(1), "d", "e");
-        List<MessageExt> got = pop(topic, header -> {}).getMsgFoundList();
+        List<MessageExt> got = pop(topic, _ -> {}).getMsgFoundList();
         assertEquals(5, got.size());
 
         Answer answer = new Answer();
@@ -121,7 +121,7 @@ class PopTest extends EndToEnd {
         assertEquals(AckStatus.OK, answer.as(AckResult.class).getStatus());
         awaitCommitted(queues.get(0), 1);
         awaitCommitted(queues.get(1), 2);
-        assertEquals(PopStatus.POLLING_NOT_FOUND, pop(topic, header -> {}).getPopStatus());
+        assertEquals(PopStatus.POLLING_NOT_FOUND, pop(topic, _ -> {}).getPopStatus());
     }
 
     @Test
@@ -132,12 +132,12 @@ class PopTest extends EndToEnd {
             header.setOrder(true);
             header.setMaxMsgNums(1);
         };
-        MessageExt first = pop(queue.getTopic(), oneInOrder).getMsgFoundList().get(0);
+        MessageExt first = pop(queue.getTopic(), oneInOrder).getMsgFoundList().getFirst();
         assertEquals(PopStatus.POLLING_NOT_FOUND, pop(queue.getTopic(), oneInOrder).getPopStatus());
 
         assertEquals(AckStatus.OK, hide(first, 0, false).getStatus());
-        hide(pop(queue.getTopic(), oneInOrder).getMsgFoundList().get(0), 0, true);
-        MessageExt third = pop(queue.getTopic(), oneInOrder).getMsgFoundList().get(0);
+        hide(pop(queue.getTopic(), oneInOrder).getMsgFoundList().getFirst(), 0, true);
+        MessageExt third = pop(queue.getTopic(), oneInOrder).getMsgFoundList().getFirst();
 
         assertEquals("a", body(third));
         assertEquals(1, third.getReconsumeTimes());
@@ -151,11 +151,11 @@ class PopTest extends EndToEnd {
         MessageQueue from = newQueue();
         MessageQueue to = newQueue();
         fill(from, "filler", "a");
-        MessageExt forwarded = pop(from.getTopic(), header -> {}).getMsgFoundList().get(1);
+        MessageExt forwarded = pop(from.getTopic(), _ -> {}).getMsgFoundList().get(1);
         forwarded.setTopic(to.getTopic());
         stored(producer().send(forwarded));
 
-        MessageExt got = pop(to.getTopic(), header -> header.setPollTime(5000)).getMsgFoundList().get(0);
+        MessageExt got = pop(to.getTopic(), header -> header.setPollTime(5000)).getMsgFoundList().getFirst();
 
         assertTrue(handle(got).endsWith(" 0 0"), handle(got));
     }
@@ -172,6 +172,6 @@ class PopTest extends EndToEnd {
             assertEquals(Math.min(level, 3), stored(producer.send(message)).getMessageQueue().getQueueId());
         }
 
-        assertEquals(List.of("level 7", "level 2", "level 1", "level 0"), bodies(pop(topic, header -> {}).getMsgFoundList()));
+        assertEquals(List.of("level 7", "level 2", "level 1", "level 0"), bodies(pop(topic, _ -> {}).getMsgFoundList()));
     }
 }

@@ -32,7 +32,7 @@ class CrossProtocolTest extends GrpcEndToEnd {
             message.putUserProperty("region", "东");
             SendResult sent = stored(producer.send(message));
 
-            MessageView got = expect(consumer::receive, body).get(0);
+            MessageView got = expect(consumer::receive, body).getFirst();
             assertEquals(sent.getMsgId(), got.getMessageId().toString());
             assertEquals(Optional.of("已付"), got.getTag());
             assertEquals(List.of("k1", "k2"), sorted(got.getKeys()));
@@ -45,7 +45,7 @@ class CrossProtocolTest extends GrpcEndToEnd {
         String topic = newTopic(1);
         SendReceipt sent = sender(topic).send(draft(topic, LARGE).setTag("已付").setKeys("k1", "k2").addProperty("region", "东").build());
 
-        MessageExt got = consume(name(), consumer -> consumer.subscribe(topic, "已付")).expect(LARGE).get(0);
+        MessageExt got = consume(name(), consumer -> consumer.subscribe(topic, "已付")).expect(LARGE).getFirst();
         assertEquals(sent.getMessageId().toString(), got.getMsgId());
         assertEquals("k1 k2", got.getKeys());
         assertEquals("东", got.getUserProperty("region"));

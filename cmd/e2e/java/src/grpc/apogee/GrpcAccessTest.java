@@ -34,7 +34,7 @@ class GrpcAccessTest extends GrpcEndToEnd {
         Producer producer = sender("orders");
         producer.send(draft("orders", "allowed").build());
         SimpleConsumer consumer = simple("shop", "orders", FilterExpression.SUB_ALL);
-        consumer.ack(expect(consumer::receive, "allowed").get(0));
+        consumer.ack(expect(consumer::receive, "allowed").getFirst());
         assertRefused("no permission", () -> producer.send(draft("payroll", "forbidden").build()));
 
         apogee("", "acl", "grant", "shop", "Pub", "Topic:orders");

@@ -20,8 +20,8 @@ class GrpcConsumeTest extends GrpcEndToEnd {
         sender(topic).send(draft(topic, "twice").build());
         SimpleConsumer consumer = simple(topic);
 
-        consumer.changeInvisibleDuration(expect(consumer::receive, "twice").get(0), Duration.ofMillis(200));
-        MessageView again = expect(consumer::receive, "twice").get(0);
+        consumer.changeInvisibleDuration(expect(consumer::receive, "twice").getFirst(), Duration.ofMillis(200));
+        MessageView again = expect(consumer::receive, "twice").getFirst();
         assertEquals(2, again.getDeliveryAttempt());
         assertEquals(topic, again.getTopic());
         consumer.ack(again);
@@ -44,7 +44,7 @@ class GrpcConsumeTest extends GrpcEndToEnd {
     @Test
     void aPushConsumerRetriesByItsGroupsPolicyAndThenGivesUp() throws Exception {
         String topic = newTopic(1);
-        String group = newGroup(config -> {});
+        String group = newGroup(_ -> {});
         List<MessageView> received = push(group, topic, message -> text(message).equals("good"));
         Producer producer = sender(topic);
         producer.send(draft(topic, "good").build());
@@ -95,16 +95,16 @@ class GrpcConsumeTest extends GrpcEndToEnd {
         Producer producer = sender(topic);
         SimpleConsumer consumer = simple(topic);
         producer.send(draft(topic, "acknowledged").build());
-        consumer.ack(expect(consumer::receive, "acknowledged").get(0));
+        consumer.ack(expect(consumer::receive, "acknowledged").getFirst());
         producer.send(draft(topic, "in hand").build());
-        MessageView inHand = expect(consumer::receive, "in hand").get(0);
+        MessageView inHand = expect(consumer::receive, "in hand").getFirst();
         producer.send(draft(topic, "waiting").build());
 
         daemon.restart();
         await("the consumer to connect again").ignoreExceptions().untilAsserted(() -> consumer.ack(inHand));
-        consumer.ack(expect(consumer::receive, "waiting").get(0));
+        consumer.ack(expect(consumer::receive, "waiting").getFirst());
         await("the producer to connect again").ignoreExceptions().untilAsserted(() -> producer.send(draft(topic, "new").build()));
-        consumer.ack(expect(consumer::receive, "new").get(0));
+        consumer.ack(expect(consumer::receive, "new").getFirst());
         awaitAcknowledged(consumer.getConsumerGroup(), topic);
     }
 

@@ -87,11 +87,7 @@ abstract class GrpcEndToEnd extends EndToEnd {
             } catch (IOException e) {
                 throw new UncheckedIOException(e);
             }
-        }, task -> {
-            Thread closer = new Thread(task);
-            closer.setDaemon(true);
-            closer.start();
-        }));
+        }, Thread::startVirtualThread));
         return client;
     }
 
@@ -146,7 +142,7 @@ abstract class GrpcEndToEnd extends EndToEnd {
     void awaitAcknowledged(String group, String topic) throws Exception {
         String broker = brokerAddress();
         await("the group's offset").until(() -> {
-            var progress = client().getMQClientAPIImpl().getConsumeStats(broker, group, topic, PATIENCE.toMillis()).getOffsetTable().get(queues(topic).get(0));
+            var progress = client().getMQClientAPIImpl().getConsumeStats(broker, group, topic, PATIENCE.toMillis()).getOffsetTable().get(queues(topic).getFirst());
             return progress != null && progress.getConsumerOffset() == progress.getBrokerOffset();
         });
     }

@@ -28,7 +28,7 @@ class GrpcSendTest extends GrpcEndToEnd {
         Producer producer = closedAfterTest(producerOf(topic).setClientConfiguration(configure().enableSsl(tls).build()).build());
         SendReceipt sent = producer.send(draft(topic, "订单 1").setTag("已付").setKeys("k1", "k2").addProperty("region", "东").build());
 
-        MessageView got = expect(simple(topic)::receive, "订单 1").get(0);
+        MessageView got = expect(simple(topic)::receive, "订单 1").getFirst();
         assertEquals(sent.getMessageId(), got.getMessageId());
         assertEquals(topic, got.getTopic());
         assertEquals(Optional.of("已付"), got.getTag());
@@ -73,7 +73,7 @@ class GrpcSendTest extends GrpcEndToEnd {
         long due = System.currentTimeMillis() + 2000;
         producer.send(draft(topic, "later").setDeliveryTimestamp(due).build());
 
-        MessageView got = expect(consumer::receive, "later").get(0);
+        MessageView got = expect(consumer::receive, "later").getFirst();
         assertFalse(System.currentTimeMillis() < due, "it came early");
         assertEquals(Optional.of(due), got.getDeliveryTimestamp());
     }

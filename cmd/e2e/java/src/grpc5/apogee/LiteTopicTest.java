@@ -67,7 +67,7 @@ class LiteTopicTest extends GrpcEndToEnd {
         old.subscribeLite("a");
         old.subscribeLite("b");
         send(producer, parent, "a1");
-        old.ack(expect(old::receive, "a1").get(0));
+        old.ack(expect(old::receive, "a1").getFirst());
 
         newest.subscribeLite("a", OffsetOption.MIN_OFFSET);
         await("the notice").until(old::getLiteTopicSet, Set.of("b")::equals);

@@ -36,6 +36,6 @@ class NewerMessagesTest extends GrpcEndToEnd {
         List<MessageView> received = new ArrayList<>();
         await("4 messages").until(() -> received.addAll(consumer.receive(1, INVISIBLE)) && received.size() == 4);
         assertEquals(List.of("p3", "p2", "p1", "p0"), texts(received));
-        assertEquals(3, received.get(0).getPriority().orElseThrow());
+        assertEquals(3, received.getFirst().getPriority().orElseThrow());
     }
 }

@@ -104,7 +104,7 @@ class ImportTest extends EndToEnd {
     }
 
     private void writePops(Clients clients) throws Exception {
-        clients.fill(clients.queues("jobs").get(0), "acked", "in flight", "timed out", "new");
+        clients.fill(clients.queues("jobs").getFirst(), "acked", "in flight", "timed out", "new");
         List<MessageExt> popped = clients.pop("workers", "jobs", 2, HOUR);
         assertEquals(List.of("acked", "in flight"), bodies(popped));
         clients.ack("workers", popped.get(0));
@@ -169,7 +169,7 @@ class ImportTest extends EndToEnd {
         assertEquals(Map.of("timed out", 1, "new", 0), retries);
         clients.ack("workers", inFlight);
 
-        clients.transactions(half -> COMMIT_MESSAGE).sendMessageInTransaction(message("paid", "hello"), ROLLBACK_MESSAGE);
+        clients.transactions(_ -> COMMIT_MESSAGE).sendMessageInTransaction(message("paid", "hello"), ROLLBACK_MESSAGE);
         await("the check").until(() -> bodies(clients.read("paid")).equals(List.of("committed", "undecided")));
     }
 

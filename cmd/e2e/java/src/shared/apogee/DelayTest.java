@@ -17,7 +17,7 @@ class DelayTest extends EndToEnd {
 
         String id = stored(producer().send(delayed)).getMsgId();
 
-        MessageExt got = consume(name(), consumer -> consumer.subscribe(topic, "paid")).expect("later").get(0);
+        MessageExt got = consume(name(), consumer -> consumer.subscribe(topic, "paid")).expect("later").getFirst();
         assertTrue(got.getStoreTimestamp() >= start + 1000);
         assertEquals(id, got.getMsgId());
         assertEquals(1, got.getDelayTimeLevel());

@@ -21,7 +21,7 @@ class OrderingTest extends EndToEnd {
         DefaultMQPushConsumer consumer = new DefaultMQPushConsumer(group);
         consumer.subscribe(topic, "*");
         consumer.registerMessageListener((MessageListenerOrderly) (batch, context) -> {
-            byQueue.computeIfAbsent(context.getMessageQueue().getQueueId(), id -> new CopyOnWriteArrayList<>()).addAll(bodies(batch));
+            byQueue.computeIfAbsent(context.getMessageQueue().getQueueId(), _ -> new CopyOnWriteArrayList<>()).addAll(bodies(batch));
             return ConsumeOrderlyStatus.SUCCESS;
         });
         return start(consumer);

@@ -58,7 +58,7 @@ class PullTest extends EndToEnd {
         MessageQueue queue = newQueue();
         DefaultMQPullConsumer consumer = pullConsumer();
         FutureTask<PullResult> pull = new FutureTask<>(() -> consumer.pullBlockIfNotFound(queue, "*", 0, 32));
-        new Thread(pull).start();
+        Thread.startVirtualThread(pull);
         assertThrows(TimeoutException.class, () -> pull.get(1, TimeUnit.SECONDS));
 
         fill(queue, "wake up");

@@ -57,8 +57,8 @@ class PushTest extends EndToEnd {
 
         Inbox second = consume(group, consumer -> consumer.subscribe(topic, "*"));
         await("two queues each").until(() -> first.queues(topic).size() == 2 && second.queues(topic).size() == 2);
-        fill(first.queues(topic).get(0), "for the first");
-        fill(second.queues(topic).get(0), "for the second");
+        fill(first.queues(topic).getFirst(), "for the first");
+        fill(second.queues(topic).getFirst(), "for the second");
         first.expect("for the first");
         second.expect("for the second");
 

@@ -23,11 +23,11 @@ class RetryTest extends EndToEnd {
         List<MessageExt> attempts = consume(group, consumer -> {
             consumer.setMaxReconsumeTimes(2);
             consumer.subscribe(queue.getTopic(), "*");
-        }, message -> false).expect("poison", "poison", "poison");
+        }, _ -> false).expect("poison", "poison", "poison");
 
         assertEquals(List.of(0, 1, 2), attempts.stream().map(MessageExt::getReconsumeTimes).sorted().toList());
         MessageExt dead = deadLetter(group, "poison");
-        assertEquals(attempts.get(0).getMsgId(), dead.getMsgId());
+        assertEquals(attempts.getFirst().getMsgId(), dead.getMsgId());
         assertEquals(queue.getTopic(), dead.getProperty("RETRY_TOPIC"));
     }
 
@@ -39,7 +39,7 @@ class RetryTest extends EndToEnd {
         consumer.setMaxReconsumeTimes(1);
         consumer.setSuspendCurrentQueueTimeMillis(10);
         consumer.subscribe(queue.getTopic(), "*");
-        consumer.registerMessageListener((MessageListenerOrderly) (batch, context) -> ConsumeOrderlyStatus.SUSPEND_CURRENT_QUEUE_A_MOMENT);
+        consumer.registerMessageListener((MessageListenerOrderly) (_, _) -> ConsumeOrderlyStatus.SUSPEND_CURRENT_QUEUE_A_MOMENT);
 
         start(consumer);
 
@@ -48,6 +48,6 @@ class RetryTest extends EndToEnd {
 
     private MessageExt deadLetter(String group, String body) throws Exception {
         await("the dead-letter topic").ignoreException(MQClientException.class).until(() -> queues("%DLQ%" + group).size() == 1);
-        return consume("%DLQ%" + group).expect(body).get(0);
+        return consume("%DLQ%" + group).expect(body).getFirst();
     }
 }

@@ -59,7 +59,7 @@ class SendTest extends EndToEnd {
 
         SendResult result = stored(producer().send(sent));
 
-        MessageExt got = consume(topic).expect("正文").get(0);
+        MessageExt got = consume(topic).expect("正文").getFirst();
         assertEquals(List.of(topic, "paid", "order-1", 42, awkward),
                 List.of(got.getTopic(), got.getTags(), got.getKeys(), got.getFlag(), got.getUserProperty("note")));
         assertEquals(result.getMsgId(), got.getMsgId());
@@ -95,7 +95,7 @@ class SendTest extends EndToEnd {
 
         stored(producer.send(message(topic, body)));
 
-        MessageExt got = consume(topic).expect(body).get(0);
+        MessageExt got = consume(topic).expect(body).getFirst();
         assertEquals(codec, MessageSysFlag.getCompressionType(got.getSysFlag()));
         assertTrue(got.getStoreSize() < body.length() / 10, "stored compressed");
     }

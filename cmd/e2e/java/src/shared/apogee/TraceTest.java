@@ -17,7 +17,7 @@ class TraceTest extends EndToEnd {
         Message message = message(topic, "traced");
         message.setKeys(name());
         DefaultMQProducer producer = start(new DefaultMQProducer(name(), true, null));
-        Inbox inbox = new Inbox(new DefaultMQPushConsumer(name(), true, null), received -> true);
+        Inbox inbox = new Inbox(new DefaultMQPushConsumer(name(), true, null), _ -> true);
         inbox.consumer().subscribe(topic, "*");
         start(inbox.consumer());
 

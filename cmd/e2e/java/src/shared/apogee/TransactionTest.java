@@ -34,14 +34,14 @@ class TransactionTest extends EndToEnd {
     @Test
     void onlyCommittedMessagesArrive() throws Exception {
         String topic = newTopic(1);
-        TransactionMQProducer producer = producer(name(), message -> UNKNOW);
+        TransactionMQProducer producer = producer(name(), _ -> UNKNOW);
         String large = "compressed ".repeat(1000);
 
         stored(producer.sendMessageInTransaction(message(topic, "paid", "undecided"), UNKNOW));
         stored(producer.sendMessageInTransaction(message(topic, "paid", "rolled back"), ROLLBACK_MESSAGE));
         SendResult sent = stored(producer.sendMessageInTransaction(message(topic, "paid", large), COMMIT_MESSAGE));
 
-        MessageExt received = consume(name(), consumer -> consumer.subscribe(topic, "paid")).expect(large).get(0);
+        MessageExt received = consume(name(), consumer -> consumer.subscribe(topic, "paid")).expect(large).getFirst();
         assertEquals(sent.getMsgId(), received.getMsgId());
         assertNull(received.getProperty("TRAN_MSG"));
     }
@@ -67,13 +67,13 @@ class TransactionTest extends EndToEnd {
         Daemon daemon = ownDaemon("transactionTimeOut=100", "transactionCheckInterval=500", "transactionCheckMax=1000");
         String topic = newTopic(1);
         String group = name();
-        TransactionMQProducer first = producer(group, message -> UNKNOW);
+        TransactionMQProducer first = producer(group, _ -> UNKNOW);
         stored(first.sendMessageInTransaction(message(topic, "before"), UNKNOW));
         first.shutdown();
 
         daemon.restart();
 
-        stored(producer(group, message -> COMMIT_MESSAGE).sendMessageInTransaction(message(topic, "after"), COMMIT_MESSAGE));
+        stored(producer(group, _ -> COMMIT_MESSAGE).sendMessageInTransaction(message(topic, "after"), COMMIT_MESSAGE));
         consume(topic).expect("before", "after");
     }
 
@@ -84,10 +84,10 @@ class TransactionTest extends EndToEnd {
         DefaultMQAdminExt admin = connect(new DefaultMQAdminExt());
         afterTest(admin::shutdown);
         admin.start();
-        TransactionMQProducer producer = producer(name(), message -> checked.size() > 2 ? COMMIT_MESSAGE : UNKNOW);
+        TransactionMQProducer producer = producer(name(), _ -> checked.size() > 2 ? COMMIT_MESSAGE : UNKNOW);
         String id = stored(producer.sendMessageInTransaction(message(topic, "doubtful"), UNKNOW)).getMsgId();
 
-        await("the topic of abandoned transactions").ignoreExceptions().until(() -> admin.maxOffset(queues(ABANDONED).get(0)) == 1);
+        await("the topic of abandoned transactions").ignoreExceptions().until(() -> admin.maxOffset(queues(ABANDONED).getFirst()) == 1);
         assertEquals(2, checked.size());
         assertEquals(true, admin.resumeCheckHalfMessage(ABANDONED, id));
 

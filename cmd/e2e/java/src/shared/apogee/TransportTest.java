@@ -28,7 +28,7 @@ class TransportTest extends EndToEnd {
         stored(producer.send(message(topic, "标签", "single")));
         stored(producer.send(List.of(message(topic, "标签", "batched"), message(topic, "other", "filtered"))));
 
-        Inbox inbox = new Inbox(new DefaultMQPushConsumer(name(), new BinaryHeaders(), new AllocateMessageQueueAveragely()), message -> true);
+        Inbox inbox = new Inbox(new DefaultMQPushConsumer(name(), new BinaryHeaders(), new AllocateMessageQueueAveragely()), _ -> true);
         inbox.consumer().subscribe(topic, "标签");
         start(inbox.consumer());
 

@@ -110,6 +110,6 @@ class StarterCallbackTest extends SpringEndToEnd {
 
         var traces = await("the trace").ignoreExceptions().until(
                 () -> template.getProducer().queryMessage("RMQ_SYS_TRACE_TOPIC", id, 64, 0, Long.MAX_VALUE).getMessageList(), found -> !found.isEmpty());
-        assertTrue(body(traces.get(0)).contains(topic));
+        assertTrue(body(traces.getFirst()).contains(topic));
     }
 }

@@ -42,6 +42,6 @@ class StarterPopTest extends SpringEndToEnd {
         List<MessageExt> received = context.getBean(Listener.class).received;
         await("the listener").until(() -> !received.isEmpty());
         assertEquals(List.of("popped"), bodies(received));
-        assertNotNull(received.get(0).getProperty(MessageConst.PROPERTY_POP_CK));
+        assertNotNull(received.getFirst().getProperty(MessageConst.PROPERTY_POP_CK));
     }
 }
