@@ -111,17 +111,17 @@ public final class TimedClients {
 
     private Outcome callWithRemoting(Job job) throws Exception {
         return switch (job.Work) {
-            case "send" -> repeat(job, 1, (caller, n) -> accept(remoting.send(message(job, n))));
-            case "batch" -> repeat(job, BATCH, (caller, n) ->
+            case "send" -> repeat(job, 1, (_, n) -> accept(remoting.send(message(job, n))));
+            case "batch" -> repeat(job, BATCH, (_, n) ->
                     accept(remoting.send(LongStream.range(n * BATCH, (n + 1) * BATCH).mapToObj(i -> message(job, i)).toList())));
             case "ordered" -> repeat(job, 1, (caller, n) -> accept(remoting.send(message(job, n), new SelectMessageQueueByHash(), caller)));
-            case "transaction" -> repeat(job, 1, (caller, n) -> accept(remoting.sendMessageInTransaction(message(job, n), null)));
-            case "timer" -> repeat(job, 1, (caller, n) -> {
+            case "transaction" -> repeat(job, 1, (_, n) -> accept(remoting.sendMessageInTransaction(message(job, n), null)));
+            case "timer" -> repeat(job, 1, (_, n) -> {
                 Message message = message(job, n);
                 message.setDelayTimeMs(1000);
                 accept(remoting.send(message));
             });
-            case "lookup" -> repeat(job, 1, (caller, n) -> {
+            case "lookup" -> repeat(job, 1, (_, _) -> {
                 String key = key(ThreadLocalRandom.current().nextLong(job.Count));
                 if (remoting.queryMessage(job.Topic, key, 32, 0, Long.MAX_VALUE).getMessageList().size() != 1) {
                     throw new IllegalStateException("not one message has the key " + key);
@@ -154,13 +154,13 @@ public final class TimedClients {
 
     private Outcome callWithSdk(Job job) throws Exception {
         try (Producer producer = SDK.newProducerBuilder().setClientConfiguration(grpc).setTopics(job.Topic).setMaxAttempts(1)
-                .setTransactionChecker(message -> TransactionResolution.COMMIT).build()) {
+                .setTransactionChecker(_ -> TransactionResolution.COMMIT).build()) {
             return switch (job.Work) {
-                case "send" -> repeat(job, 1, (caller, n) -> producer.send(draft(job, n).build()));
+                case "send" -> repeat(job, 1, (_, n) -> producer.send(draft(job, n).build()));
                 case "async" -> keepInFlight(job, n -> producer.sendAsync(draft(job, n).build()));
                 case "ordered" -> repeat(job, 1, (caller, n) -> producer.send(draft(job, n).setMessageGroup("group" + caller).build()));
-                case "timer" -> repeat(job, 1, (caller, n) -> producer.send(draft(job, n).setDeliveryTimestamp(System.currentTimeMillis() + 1000).build()));
-                case "transaction" -> repeat(job, 1, (caller, n) -> {
+                case "timer" -> repeat(job, 1, (_, n) -> producer.send(draft(job, n).setDeliveryTimestamp(System.currentTimeMillis() + 1000).build()));
+                case "transaction" -> repeat(job, 1, (_, n) -> {
                     Transaction transaction = producer.beginTransaction();
                     producer.send(draft(job, n).build(), transaction);
                     transaction.commit();
@@ -175,7 +175,7 @@ public final class TimedClients {
         DefaultMQPushConsumer consumer = new DefaultMQPushConsumer(job.Group);
         consumer.setNamesrvAddr(nameServer);
         consumer.subscribe(job.Topic, job.SQL.isEmpty() ? MessageSelector.byTag(job.Tag) : MessageSelector.bySql(job.SQL));
-        consumer.registerMessageListener((MessageListenerConcurrently) (messages, context) -> {
+        consumer.registerMessageListener((MessageListenerConcurrently) (messages, _) -> {
             messages.forEach(message -> inbox.add(message.getKeys(), message.getTags()));
             return ConsumeConcurrentlyStatus.CONSUME_SUCCESS;
         });
@@ -279,7 +279,7 @@ public final class TimedClients {
         for (long n = 0; tally.hasTime(); n++) {
             slots.acquire();
             long began = System.nanoTime();
-            call.start(n).whenComplete((result, failure) -> {
+            call.start(n).whenComplete((_, failure) -> {
                 tally.note(began, failure);
                 slots.release();
             });

@@ -5,12 +5,16 @@ package main
 import (
 	"bytes"
 	"context"
+	_ "embed"
 	"errors"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
 )
+
+//go:embed parent.pom.xml
+var parentPOM []byte
 
 // homeOf is where a release of another server is kept between runs.
 func (o *options) homeOf(release string) string { return filepath.Join(o.cache, release) }
@@ -31,10 +35,11 @@ func (o *options) fetchJars(ctx context.Context, release string, pom []byte) err
 		return nil
 	}
 	progress("fetching %s into %s", release, home)
-	if err := errors.Join(os.RemoveAll(jars), os.RemoveAll(partial), os.MkdirAll(home, 0o755), os.WriteFile(project, pom, 0o644)); err != nil {
+	if err := errors.Join(os.RemoveAll(jars), os.RemoveAll(partial), os.MkdirAll(home, 0o755),
+		os.WriteFile(filepath.Join(home, "parent.pom.xml"), parentPOM, 0o644), os.WriteFile(project, pom, 0o644)); err != nil {
 		return err
 	}
-	if _, err := runTool(ctx, nil, "mvn", "--batch-mode", "--quiet", "--file", project, "dependency:copy-dependencies", "-DoutputDirectory="+partial); err != nil {
+	if _, err := runTool(ctx, nil, "mvn", "--batch-mode", "--quiet", "--file", project, "enforcer:enforce", "dependency:copy-dependencies", "-DoutputDirectory="+partial); err != nil {
 		return err
 	}
 	return os.Rename(partial, jars)

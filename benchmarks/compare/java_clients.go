@@ -35,7 +35,8 @@ type javaClients struct {
 
 func (o *options) startJavaClients(ctx context.Context, s *server) (*javaClients, error) {
 	source := filepath.Join(s.dir, "TimedClients.java")
-	java := exec.CommandContext(ctx, "java", "-Xms1g", "-Xmx1g", "-XX:+UseParallelGC", "-Dfile.encoding=UTF-8", "-Duser.home="+filepath.Join(s.dir, "clients"),
+	java := exec.CommandContext(ctx, "java", "-Xms1g", "-Xmx1g", "-XX:+UseParallelGC", "-Duser.home="+filepath.Join(s.dir, "clients"),
+		"--enable-native-access=ALL-UNNAMED", "--sun-misc-unsafe-memory-access=allow", // or the JVM warns about Netty
 		"-cp", o.classPath(javaClientsRelease), source, s.nameServer, s.grpc)
 	java.Stderr, java.SysProcAttr = os.Stderr, &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 	jobs, inErr := java.StdinPipe()

@@ -1,7 +1,12 @@
 <!-- The released Kafka jars that the comparison runs: the broker and its load tools. -->
 <project xmlns="http://maven.apache.org/POM/4.0.0">
   <modelVersion>4.0.0</modelVersion>
-  <groupId>apogee</groupId>
+  <parent>
+    <groupId>apogee</groupId>
+    <artifactId>compared</artifactId>
+    <version>0</version>
+    <relativePath>parent.pom.xml</relativePath>
+  </parent>
   <artifactId>compared-kafka</artifactId>
   <version>4.4.0</version>
   <packaging>pom</packaging>

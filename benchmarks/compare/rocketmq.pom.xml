@@ -1,7 +1,12 @@
 <!-- The released RocketMQ jars that the comparison runs. -->
 <project xmlns="http://maven.apache.org/POM/4.0.0">
   <modelVersion>4.0.0</modelVersion>
-  <groupId>apogee</groupId>
+  <parent>
+    <groupId>apogee</groupId>
+    <artifactId>compared</artifactId>
+    <version>0</version>
+    <relativePath>parent.pom.xml</relativePath>
+  </parent>
   <artifactId>compared-rocketmq</artifactId>
   <version>5.5.1</version>
   <packaging>pom</packaging>

@@ -21,7 +21,7 @@ public class Clients {
         consumer.setNamesrvAddr(nameServers);
         consumer.setInstanceName(consumer.getConsumerGroup());
         consumer.subscribe(topic, "*");
-        consumer.registerMessageListener((MessageListenerConcurrently) (messages, context) -> {
+        consumer.registerMessageListener((MessageListenerConcurrently) (_, _) -> {
             System.out.println("Java consumer " + number);
             return ConsumeConcurrentlyStatus.CONSUME_SUCCESS;
         });
@@ -39,7 +39,7 @@ public class Clients {
                     Thread.sleep(50);
                     producer.send(new Message(topic, "x".getBytes(StandardCharsets.UTF_8)));
                     System.out.println("Java producer " + number);
-                } catch (Exception e) {
+                } catch (Exception _) {
                     System.out.println("failed Java producer");
                 }
             }
