@@ -35,6 +35,8 @@ final class MqAdmin {
                 .directory(home.toFile()).redirectErrorStream(true).start();
         commands = new PrintWriter(process.getOutputStream(), true, UTF_8);
         output = process.inputReader(UTF_8);
+        // The first call loads Netty within a fixed timeout of a few seconds, which a busy machine exceeds. So it is one that does not count.
+        run("topicRoute -t TBW102");
     }
 
     /** The working directory. */
