@@ -20,7 +20,11 @@ class FilterTest extends EndToEnd {
         }
 
         MessageSelector selector = MessageSelector.bySql("TAGS in ('even') and n between 1 and 5 or n = 7");
-        consume(name(), consumer -> consumer.subscribe(topic, selector)).expect("m2", "m4", "m7");
+        consume(name(), consumer -> {
+            // Only a heartbeat carries SQL, and the client drops the one after a rebalance if it is still sending another.
+            consumer.setHeartbeatBrokerInterval(1000);
+            consumer.subscribe(topic, selector);
+        }).expect("m2", "m4", "m7");
     }
 
     @Test
