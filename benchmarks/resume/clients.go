@@ -76,7 +76,9 @@ func (p *pauses) summary() (rows []string) {
 
 func startJava(ctx context.Context, dir, classpath string, p *pauses) error {
 	source := filepath.Join(dir, "Clients.java")
-	java := exec.CommandContext(ctx, "java", "-Xmx512m", "-Duser.home="+dir, "-cp", classpath, source,
+	java := exec.CommandContext(ctx, "java", "-Xmx512m", "-Duser.home="+dir,
+		"--enable-native-access=ALL-UNNAMED", "--sun-misc-unsafe-memory-access=allow", // or the JVM warns about Netty
+		"-cp", classpath, source,
 		nameServers, sentTopic, readTopic, fmt.Sprint(pairs), fmt.Sprint((pollPeriod / pairs).Milliseconds()))
 	java.Stderr = os.Stderr
 	output, err := java.StdoutPipe()
