@@ -76,6 +76,7 @@ class OrderingTest extends EndToEnd {
         String group = name();
         DefaultMQPushConsumer owner = orderly(group, queue.getTopic());
         await("the owner's queue").until(() -> owned(owner, queue.getTopic()) == 1);
+        owner.suspend(); // or a rebalance could make it give the queue up itself
 
         daemon.restart();
 
